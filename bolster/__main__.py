@@ -1,0 +1,3 @@
+from bolster.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The one plan that the parser builds, the rewriter and optimizer change, and SQL is made from."""

@@ -1,0 +1,215 @@
+"""The catalogue on disk. Each change is one SPARQL update, which the store applies atomically."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pyoxigraph as ox
+
+from bolster.catalog import describe
+from bolster.catalog.declare import declare
+from bolster.catalog.describe import Statement
+from bolster.errors import StateError
+from bolster.model.release import Release
+from bolster.model.templates import iri_safe
+from bolster.model.terms import Iri, Literal
+from bolster.model.wrapper import Survey, Wrapper, wrapper_iri
+from bolster.vocabulary import (
+    BOL,
+    BOOLEAN,
+    CATALOG_PREFIXES,
+    DATE_TIME,
+    INTEGER,
+    PREFIXES,
+    TYPE,
+)
+
+GLOBAL, SOURCES, RELEASES, PROOFS, VOCABULARY = (
+    BOL + name for name in ("global", "sources", "releases", "proofs", "vocabulary")
+)
+_CATALOG = BOL + "catalog"
+_PREFIXES = {**PREFIXES, **CATALOG_PREFIXES}
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """Whether a claim held for one version of the data. A newer version's proof replaces it."""
+
+    claim: str
+    version: str
+    holds: bool
+    wrappers: tuple[str, ...] = ()
+
+
+def _insert(graph: str, statements: Iterable[Statement], triples: str = "") -> str:
+    lines = dict.fromkeys(f"<{s}> <{p}> {o} .\n" for s, p, o in statements)
+    return f"INSERT DATA {{ GRAPH <{graph}> {{ {triples}{''.join(lines)} }} }}"
+
+
+def _delete(graph: str, where: str) -> str:
+    return f"DELETE {{ GRAPH <{graph}> {{ ?s ?p ?o }} }} WHERE {{ GRAPH <{graph}> {{ {where} }} }}"
+
+
+class Catalog:
+    """Only one may be open on a folder at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            self.store = ox.Store(folder)
+        except (OSError, RuntimeError) as error:
+            remedy = "Restore the folder, or delete it to start again from the project's files."
+            raise StateError(
+                f"The catalogue cannot be opened: {error}", remedy, file=str(folder)
+            ) from error
+
+    def close(self) -> None:
+        del self.store  # its only reference
+
+    def _select(self, query: str) -> list[list[str]]:
+        solutions: Any = self.store.query(
+            query, prefixes=_PREFIXES, use_default_graph_as_union=True
+        )
+        return [[term.value for term in solution] for solution in solutions]
+
+    def _update(self, operations: list[str]) -> None:
+        try:
+            self.store.update(" ;\n".join(operations), prefixes=_PREFIXES)
+        except (OSError, RuntimeError) as error:
+            raise StateError(
+                f"The catalogue cannot be written: {error}", "Free some disk space."
+            ) from error
+
+    def latest(self, known: Release | None) -> Release | None:
+        """The last release. `known` is returned if it is that one, and saves work if it is not."""
+        current = f"GRAPH <{RELEASES}> {{ <{_CATALOG}> %s }}"
+        numbers = self._select("SELECT ?n { %s }" % (current % "bol:release [ bol:number ?n ]"))
+        if not numbers:
+            return None
+        pattern = current % "bol:document [ bol:path ?path ; bol:text ?text ]"
+        documents = dict(
+            sorted(
+                (path, text) for path, text in self._select(f"SELECT ?path ?text {{ {pattern} }}")
+            )
+        )
+        number = int(numbers[0][0])
+        if known and (known.number, known.documents) == (number, documents):
+            return known
+        release = declare(number, documents, known)
+        surveys = self._surveys()
+        wrappers = {
+            n: replace(w, survey=surveys.get(n, Survey())) for n, w in release.wrappers.items()
+        }
+        return replace(release, wrappers=wrappers)
+
+    def _surveys(self) -> dict[str, Survey]:
+        def about_wrappers(variables: str, pattern: str) -> list[list[str]]:
+            where = f"GRAPH <{SOURCES}> {{ ?w {pattern} ; bol:name ?wrapper }}"
+            return self._select(f"SELECT ?wrapper {variables} {{ {where} }}")
+
+        types: dict[str, dict[str, str]] = {}
+        usual: dict[str, set[str]] = {}
+        for name, column, datatype in about_wrappers(
+            "?c ?t", "bol:column [ bol:name ?c ; bol:columnType ?t ]"
+        ):
+            types.setdefault(name, {})[column] = datatype
+        for name, column in about_wrappers("?c", "bol:usualColumn ?c"):
+            usual.setdefault(name, set()).add(column)
+        return {n: Survey(types.get(n, {}), frozenset(usual.get(n, ()))) for n in {*types, *usual}}
+
+    def commit(self, release: Release, previous: Release | None) -> None:
+        before = previous.wrappers if previous else {}
+        operations = _history(release, previous.documents if previous else {})
+        if previous is None or previous.ontology is not release.ontology:
+            vocabulary = ox.parse(
+                files("bolster").joinpath("vocabulary.ttl").read_bytes(), ox.RdfFormat.TURTLE
+            )
+            operations += [
+                f"DROP SILENT GRAPH <{GLOBAL}>",
+                _insert(GLOBAL, describe.global_graph(release.ontology), release.ontology.triples),
+                f"DROP SILENT GRAPH <{VOCABULARY}>",
+                _insert(VOCABULARY, (), "".join(f"{quad.triple} .\n" for quad in vocabulary)),
+            ]
+        for name, wrapper in before.items():
+            if release.wrappers.get(name) is not wrapper:
+                operations += _forget(wrapper, keep_source=wrapper.source in release.sources)
+        for name, wrapper in release.wrappers.items():
+            if before.get(name) is not wrapper:
+                operations += [
+                    _insert(SOURCES, describe.source_graph(wrapper)),
+                    _insert(
+                        describe.mapping_iri(name),
+                        describe.mapping_graph(wrapper, release.ontology),
+                    ),
+                ]
+        self._update(operations)
+        self.store.flush()
+
+    def proofs(self) -> list[Proof]:
+        pattern = f"GRAPH <{PROOFS}> {{ ?p bol:claim ?c ; bol:dataVersion ?v ; bol:holds ?h }}"
+        return [
+            Proof(c, v, h == "true") for c, v, h in self._select(f"SELECT ?c ?v ?h {{ {pattern} }}")
+        ]
+
+    def record(self, proofs: Iterable[Proof]) -> None:
+        operations = []
+        for proof in proofs:
+            node = f"{BOL}proof:{proof.claim}"
+            statements: list[Statement] = [
+                (node, TYPE, Iri(BOL + "UniquenessProof")),
+                (node, BOL + "claim", Literal(proof.claim)),
+                (node, BOL + "dataVersion", Literal(proof.version)),
+                (node, BOL + "holds", Literal(str(proof.holds).lower(), BOOLEAN)),
+                *((node, BOL + "about", Iri(wrapper_iri(name))) for name in proof.wrappers),
+            ]
+            operations += [
+                _delete(PROOFS, f"BIND(<{node}> AS ?s) <{node}> ?p ?o"),
+                _insert(PROOFS, statements),
+            ]
+        self._update(operations)
+
+
+def _history(release: Release, before: Mapping[str, str]) -> list[str]:
+    """Each release keeps the text of the files that it changed, so that any can be rebuilt."""
+    node = f"{BOL}release:{release.number}"
+    operations = [f"DELETE WHERE {{ GRAPH <{RELEASES}> {{ <{_CATALOG}> bol:release ?old }} }}"]
+    statements: list[Statement] = [
+        (_CATALOG, BOL + "release", Iri(node)),
+        (node, TYPE, Iri(BOL + "Release")),
+        (node, BOL + "number", Literal(str(release.number), INTEGER)),
+        (node, BOL + "time", Literal(datetime.now(UTC).isoformat(timespec="seconds"), DATE_TIME)),
+    ]
+    for path in sorted({*before, *release.documents}):
+        text, document = release.documents.get(path), f"{node}/{iri_safe(path)}"
+        if text == before.get(path):
+            continue
+        if path in before:
+            current = f"<{_CATALOG}> bol:document ?d"
+            where = f"GRAPH <{RELEASES}> {{ ?d bol:path {Literal(path)} . {current} }}"
+            operations.append(
+                f"DELETE {{ GRAPH <{RELEASES}> {{ {current} }} }} WHERE {{ {where} }}"
+            )
+        statements += [
+            (node, BOL + "change", Iri(document)),
+            (document, BOL + "path", Literal(path)),
+        ]
+        if text is not None:
+            statements += [
+                (document, BOL + "text", Literal(text)),
+                (_CATALOG, BOL + "document", Iri(document)),
+            ]
+    return [*operations, _insert(RELEASES, statements)]
+
+
+def _forget(wrapper: Wrapper, keep_source: bool) -> list[str]:
+    node, source = f"<{wrapper_iri(wrapper.name)}>", f"<{describe.source_iri(wrapper.source)}>"
+    own = [node] if keep_source else [node, source]
+    return [
+        _delete(SOURCES, f"{node} S:hasAttribute|bol:column ?s . ?s ?p ?o"),
+        *(f"DELETE WHERE {{ GRAPH <{SOURCES}> {{ {each} ?p ?o }} }}" for each in own),
+        f"DELETE DATA {{ GRAPH <{SOURCES}> {{ {source} S:hasWrapper {node} }} }}",
+        _delete(PROOFS, f"?s bol:about {node} ; ?p ?o"),
+        f"DROP SILENT GRAPH <{describe.mapping_iri(wrapper.name)}>",
+    ]

@@ -1,0 +1,224 @@
+"""The verbs. Each imports what it needs when it runs, so that all start quickly."""
+
+import json
+import logging
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bolster import __version__
+from bolster.cli.progress import Display
+from bolster.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from bolster.workspace.project import Project
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+class Style(StrEnum):
+    text = "text"
+    json = "json"
+
+
+Directory = Annotated[Path, typer.Option("--project", help="The project's folder.")]
+AsJson = Annotated[Style, typer.Option("--format", help="How to print.")]
+Query = Annotated[
+    str, typer.Argument(help="SPARQL text, a file, a saved query's name, or - for stdin.")
+]
+Arguments = Annotated[
+    list[str] | None, typer.Option("--param", "-p", metavar="NAME=VALUE", help="Set a parameter.")
+]
+Partial = Annotated[
+    bool, typer.Option("--partial", help="Leave out what cannot be read, and say so.")
+]
+Optimize = Annotated[bool, typer.Option(help="Without it, run the plain plan.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bolster {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def bolster(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Ask in SPARQL, over sources whose schemas keep changing."""
+
+
+@contextmanager
+def _opened(directory: Path) -> Iterator["Project"]:
+    from bolster.workspace.project import Project
+
+    display = Display()
+    with display.running():
+        yield Project(directory, display.update, display.warn)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def _text(query: str) -> str:
+    return sys.stdin.read() + "\n" if query == "-" else query
+
+
+def _arguments(given: list[str] | None) -> dict[str, str]:
+    for each in (each for each in given or () if "=" not in each):
+        raise InvalidInput(f"--param {each} has no value", "Write it as NAME=VALUE.")
+    return {
+        name.lstrip("?$"): value for name, _, value in (each.partition("=") for each in given or ())
+    }
+
+
+@app.command()
+def init(
+    directory: Annotated[Path | None, typer.Argument(help="The same as --project.")] = None,
+    project: Directory = Path(),
+    example: Annotated[
+        bool, typer.Option("--example", help="Fill it with the worked example.")
+    ] = False,
+) -> None:
+    """Make a project."""
+    from bolster.workspace.folder import initialize
+
+    root = directory or project
+    initialize(root, example)
+    where = "" if root == Path() else f" --project {shlex.quote(str(root))}"
+    then = (
+        f"Try: bolster query lag-ratio{where}"
+        if example
+        else "Describe your data in ontology/ and wrappers/."
+    )
+    _say(f"Made a project in {root.resolve()}. {then}")
+
+
+@app.command()
+def query(
+    query: Query,
+    project: Directory = Path(),
+    format: Annotated[
+        str,
+        typer.Option(
+            help="table; json, xml, csv, tsv, arrow, parquet; for graphs ttl, nt, jsonld, rdf."
+        ),
+    ] = "table",
+    param: Arguments = None,
+    catalog: Annotated[
+        bool, typer.Option("--catalog", help="Ask the catalogue, not the data.")
+    ] = False,
+    partial: Partial = False,
+    optimize: Optimize = True,
+) -> None:
+    """Answer a SPARQL query."""
+    text, name = _text(query), "terms" if format == "table" else format
+    with _opened(project) as opened:
+        answer = opened.answer(
+            text, name, _arguments(param), catalog=catalog, partial=partial, optimize=optimize
+        )
+    with answer.body:
+        if format != "table":
+            shutil.copyfileobj(answer.body, sys.stdout.buffer)
+            return
+        from bolster.cli.table import print_table
+        from bolster.results.tables import Terms
+
+        print_table(terms := Terms.read(answer.body), sys.stdout.buffer)
+    sys.stdout.flush()
+    if terms.form != "ASK" and sys.stdout.isatty():
+        _say(f"{terms.length:,} row{'s' * (terms.length != 1)}")
+
+
+@app.command()
+def explain(
+    query: Query,
+    project: Directory = Path(),
+    format: AsJson = Style.text,
+    param: Arguments = None,
+    partial: Partial = False,
+    optimize: Optimize = True,
+) -> None:
+    """Show which wrappers answer a query, and its SQL."""
+    text = _text(query)
+    with _opened(project) as opened:
+        plan = opened.explain(text, _arguments(param), partial=partial, optimize=optimize)
+    if format == Style.json:
+        _print_json(plan)
+        return
+    print(f"Wrappers: {', '.join(plan['wrappers']) or 'none'}")
+    print(f"Conjunctive queries: {plan['conjunctive_queries']:,}")
+    print("Covers:", *(f"  {' + '.join(cover)}" for cover in plan["covers"]), sep="\n")
+    print(f"Scans: {plan['scans']:,}\nEngine: {plan['engine']}\n\n{plan['sql']}")
+
+
+@app.command()
+def register(
+    file: Annotated[Path, typer.Argument(help="A wrapper's YAML file.")],
+    project: Directory = Path(),
+    name: Annotated[str | None, typer.Option(help="Default: the file's stem.")] = None,
+    format: AsJson = Style.text,
+) -> None:
+    """Check a wrapper against the ontology and its data, and add it as a new release."""
+    with _opened(project) as opened:
+        done = opened.register(file, name)
+    if format == Style.json:
+        _print_json(done)
+    else:
+        _say(f"Registered {done['wrapper']} in release {done['release']}.")
+
+
+@app.command()
+def validate(project: Directory = Path(), format: AsJson = Style.text) -> None:
+    """Report mistakes in the ontology, the mappings and the data."""
+    with _opened(project) as opened:
+        findings = opened.validate()
+    if format == Style.json:
+        _print_json(findings)
+    else:
+        for finding in findings:
+            print(f"{finding['level']}: {finding['message']}")
+    errors = sum(finding["level"] == "error" for finding in findings)
+    _say(f"{errors or 'No'} error{'s' * (errors != 1)}.")
+    raise typer.Exit(InvalidInput.exit_code if errors else 0)
+
+
+@app.command()
+def serve(
+    project: Directory = Path(),
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: 7878. 0 picks a free one.")
+    ] = None,
+    host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1.")] = None,
+) -> None:
+    """Serve the SPARQL endpoint and the API."""
+    from bolster.server.serve import serve as run
+    from bolster.workspace.folder import Folder
+
+    folder = Folder(project)
+
+    def ready(url: str) -> None:
+        _say(f"Serving {folder.root} at {url}\nSPARQL endpoint: {url}/sparql")
+        sample = shlex.quote("query=SELECT ?class (COUNT(*) AS ?n) { ?x a ?class } GROUP BY ?class")
+        _say(f"Try: curl -H 'Accept: text/csv' {url}/sparql --data-urlencode {sample}")
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.getLogger("waitress").setLevel(logging.ERROR)
+    run(folder, host, port, ready)

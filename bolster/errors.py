@@ -1,0 +1,98 @@
+"""The errors that users see. Each has one shape: where, what went wrong, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BolsterError(Exception):
+    """A failure with a known cause. Anything else that escapes is a bug."""
+
+    slug = "error"
+    title = "The operation failed"
+    exit_code = 1
+    status = 500
+
+    def __init__(
+        self, cause: str, remedy: str = "", *, file: str | None = None, line: int | None = None
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.file = file
+        self.line = line
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else None]))
+        text = f"{self.cause}. {self.remedy}".strip()
+        return f"{place}: {text}" if place else text
+
+
+class InvalidInput(BolsterError):
+    """An ontology, wrapper, setting or query is wrong."""
+
+    slug = "invalid-input"
+    title = "Invalid input"
+    exit_code = 2
+    status = 400
+
+
+class Unsupported(InvalidInput):
+    """Valid input that asks for something Bolster does not do."""
+
+    slug = "unsupported"
+    title = "Not supported"
+
+
+class NotFound(InvalidInput):
+    slug = "not-found"
+    title = "Not found"
+    status = 404
+
+
+class Unauthorized(InvalidInput):
+    slug = "unauthorized"
+    title = "A token is required"
+    status = 401
+
+
+class Forbidden(InvalidInput):
+    slug = "forbidden"
+    title = "Not allowed"
+    status = 403
+
+
+class SourceError(BolsterError):
+    """A source that the query needs is missing, unreadable or holds a bad value."""
+
+    slug = "source-failed"
+    title = "A source failed"
+    status = 502
+
+
+class EngineError(BolsterError):
+    slug = "engine-failed"
+    title = "The engine failed"
+
+
+class StateError(BolsterError):
+    """The `.bolster` folder cannot be used."""
+
+    slug = "state-unusable"
+    title = "The state folder cannot be used"
+
+
+BY_SLUG: dict[str, type[BolsterError]] = {
+    kind.slug: kind for kind in (*BolsterError.__subclasses__(), *InvalidInput.__subclasses__())
+}
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    by_folded = {name.casefold(): name for name in known}
+    found = get_close_matches(word.casefold(), by_folded, n=1)
+    return by_folded[found[0]] if found else None
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A remedy that names the known word nearest to `word`, if one is near."""
+    found = nearest(word, known)
+    return otherwise if found is None else f"Did you mean '{found}'?"

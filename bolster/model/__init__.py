@@ -1,0 +1,1 @@
+"""Ontologies, wrappers, releases and facts about data, as plain immutable values."""

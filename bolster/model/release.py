@@ -1,0 +1,28 @@
+"""A release: one numbered, immutable state of a project."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from bolster.model.ontology import Ontology
+from bolster.model.wrapper import Wrapper
+
+# Stands in the place of a wrapper's name for the ontology's own triples. No file can be so named.
+ONTOLOGY = "(ontology)"
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    number: int
+    documents: Mapping[str, str]  # the text of each declaring file, by its path in the project
+    ontology: Ontology
+    wrappers: Mapping[str, Wrapper]
+
+    @cached_property
+    def sources(self) -> Mapping[str, list[Wrapper]]:
+        """The schema versions of each source."""
+        versions = defaultdict(list)
+        for wrapper in self.wrappers.values():
+            versions[wrapper.source].append(wrapper)
+        return dict(versions)

@@ -1,0 +1,35 @@
+"""Rules that make a plan cheaper and leave its answer as it was, for the facts given."""
+
+from collections.abc import Callable
+
+from bolster.algebra import nodes as n
+from bolster.algebra.prune import prune
+from bolster.algebra.traverse import bottom_up, map_inputs, map_patterns
+from bolster.model.facts import Facts
+from bolster.optimizer.merge_optional import merge_optional
+from bolster.optimizer.merge_star import merge_star
+from bolster.optimizer.narrow_scans import narrow_scans
+from bolster.optimizer.skip_distinct import skip_distinct
+
+Rule = Callable[[n.Plan, Facts], n.Plan]
+
+
+def simplify(plan: n.Plan) -> n.Plan:
+    """What holds for any data. It comes first, so that a source which it drops is never read."""
+    return prune(_merge(plan, (merge_star, merge_optional), Facts({}, lambda _: False)))
+
+
+def optimize(plan: n.Plan, facts: Facts) -> n.Plan:
+    plan = prune(bottom_up(plan, lambda node: narrow_scans(node, facts)))
+    plan = prune(_merge(plan, (merge_star, merge_optional), facts))
+    return bottom_up(plan, lambda node: skip_distinct(node, facts))
+
+
+def _merge(plan: n.Plan, rules: tuple[Rule, ...], facts: Facts) -> n.Plan:
+    """Applies the rules together from the leaves up, as each merge may allow the next."""
+    plan = map_inputs(plan, lambda each: _merge(each, rules, facts))
+    # EXISTS binds variables from outside, which a merged OPTIONAL would not see.
+    plan = map_patterns(plan, lambda pattern: _merge(pattern, (merge_star,), facts))
+    for rule in rules:
+        plan = rule(plan, facts)
+    return plan

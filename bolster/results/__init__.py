@@ -1,0 +1,1 @@
+"""Result formats: from the engine's Arrow batches to bytes, and back to tables and terms."""

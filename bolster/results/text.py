@@ -1,0 +1,69 @@
+"""The text formats: a head, the rows as the engine rendered them, and a tail."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import IO, Any
+
+import pyoxigraph
+
+from bolster.errors import InvalidInput
+
+ROW_ENDINGS = {"json": ",\n", "xml": "\n", "csv": "\r\n", "tsv": "\n", "nt": "\n"}
+_XML_START = '<?xml version="1.0"?>\n<sparql xmlns="http://www.w3.org/2005/sparql-results#">\n'
+
+
+def write_rows(batches: Iterable[Any], format: str, names: list[str], out: IO[bytes]) -> None:
+    """Each batch has one text column, whose values end in the format's ROW_ENDINGS."""
+    head, tail = _frame(format, names)
+    start = out.tell() + out.write(head.encode())
+    write_texts((batch.column(0) for batch in batches), out)
+    if format == "json" and out.tell() > start:
+        out.seek(-len(ROW_ENDINGS["json"]), 1)  # the last row has no comma
+    out.write(tail.encode())
+
+
+def write_texts(arrays: Iterable[Any], out: IO[bytes]) -> None:
+    """The strings of an Arrow array lie end to end in one buffer, which is written as it is."""
+    for array in filter(len, arrays):
+        _, offsets, data = array.buffers()
+        bounds = memoryview(offsets).cast("B").cast("i")
+        out.write(data[bounds[array.offset] : bounds[array.offset + len(array)]])
+
+
+def _frame(format: str, names: list[str]) -> tuple[str, str]:
+    match format:
+        case "json":
+            return f'{{"head":{{"vars":{json.dumps(names)}}},"results":{{"bindings":[\n', "\n]}}\n"
+        case "xml":
+            variables = "".join(f'<variable name="{name}"/>' for name in names)
+            return f"{_XML_START}<head>{variables}</head>\n<results>\n", "</results>\n</sparql>\n"
+        case "csv":
+            return ",".join(names) + "\r\n", ""
+        case "tsv":
+            return "\t".join(f"?{name}" for name in names) + "\n", ""
+        case _:
+            return "", ""
+
+
+def write_boolean(value: bool, format: str, out: IO[bytes]) -> None:
+    word = json.dumps(value)
+    documents = {
+        "json": f'{{"head":{{}},"boolean":{word}}}\n',
+        "xml": f"{_XML_START}<head/>\n<boolean>{word}</boolean>\n</sparql>\n",
+    }
+    out.write(documents.get(format, word + ROW_ENDINGS[format]).encode())
+
+
+def convert_graph(
+    triples: IO[bytes], format: str, prefixes: Mapping[str, str], out: IO[bytes]
+) -> None:
+    """From N-Triples to another syntax, in constant memory."""
+    parsed = pyoxigraph.parse(triples, pyoxigraph.RdfFormat.N_TRIPLES, lenient=True)
+    syntax = pyoxigraph.RdfFormat.from_extension(format)
+    try:
+        pyoxigraph.serialize(
+            parsed, out, syntax, prefixes=dict(prefixes) if format == "ttl" else None
+        )
+    except (OSError, ValueError) as error:
+        cause = f"The graph cannot be written as {syntax}: {error}"
+        raise InvalidInput(cause, "Ask for N-Triples.") from error

@@ -1,0 +1,31 @@
+"""bolster.toml: the one table of settings."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Server(_Section):
+    host: str = "127.0.0.1"
+    port: int = Field(default=7878, ge=0, le=65535)
+    allowed_hosts: tuple[str, ...] = ()
+    cors_origins: tuple[str, ...] = ()
+
+
+class Sandbox(_Section):
+    paths: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+
+
+class Engine(_Section):
+    memory_limit: str | None = Field(default=None, pattern=r"^[0-9.]+ ?[KMGT]i?B$")
+    threads: int | None = Field(default=None, ge=1)
+    timeout: float | None = Field(default=None, gt=0)
+
+
+class Settings(_Section):
+    server: Server = Field(default_factory=Server)
+    sandbox: Sandbox = Field(default_factory=Sandbox)
+    engine: Engine = Field(default_factory=Engine)

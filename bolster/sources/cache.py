@@ -1,0 +1,58 @@
+"""The disposable cache of what was learnt from each version of each file."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+# Raised whenever staging would give another result, so that nothing staged before is used.
+STAGING_VERSION = 1
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr((STAGING_VERSION, *parts)).encode(errors="replace")).hexdigest()[:24]
+
+
+def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.touch(mode)
+        draft.write_text(text, encoding="utf-8", newline="")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class Cache:
+    """A folder for each wrapper. Each entry's name starts with a key for the version of a file."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path(self, wrapper: str, name: str) -> Path:
+        return self._folder / wrapper / name
+
+    def remember(
+        self, wrapper: str, name: str, compute: Callable[[], Any], fresh: bool = False
+    ) -> Any:
+        path = self.path(wrapper, f"{name}.json")
+        if not fresh:
+            with suppress(OSError, ValueError):
+                return json.loads(path.read_bytes())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = json.dumps(compute())
+        write_atomically(path, text)
+        return json.loads(text)
+
+    def keep_only(self, wrapper: str, keys: Collection[str]) -> None:
+        with suppress(OSError):
+            for path in (self._folder / wrapper).iterdir():
+                if not path.name.startswith(".") and path.name.partition(".")[0] not in keys:
+                    path.unlink(missing_ok=True)
+
+    def discard(self, wrapper: str) -> None:
+        shutil.rmtree(self._folder / wrapper, ignore_errors=True)

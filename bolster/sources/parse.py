@@ -1,0 +1,215 @@
+"""Reading a column as a datatype, strictly: a value that would lose anything becomes null."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from bolster.model.datatypes import (
+    INTEGER_BOUNDS,
+    LEXICAL_SPACE,
+    MAX_DIGITS,
+    SCIENTIFIC,
+    ZONE,
+    primitive,
+)
+from bolster.model.kinds import TEXT, Lexical, LiteralKind, Native, exact
+from bolster.sql import text as sql
+from bolster.sql.spelling import NO_ZONE, Columns, spell, sql_types
+from bolster.sql.values import in_bounds, written_zone
+from bolster.vocabulary import (
+    BOL,
+    BOOLEAN,
+    DATE,
+    DATE_TIME,
+    DECIMAL,
+    DOUBLE,
+    FLOAT,
+    INTEGER,
+    STRING,
+    TIME,
+    XSD,
+)
+
+NESTED = BOL + "nested"
+BLANKS = r"E' \t\r\n" + "\u00a0'"
+_OFFSET = r"(?: ?(?:Z|UTC|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?))"
+ISO_DAY = r"\d{4}-\d\d-\d\d"
+ISO_MOMENT = ISO_DAY + r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?" + _OFFSET + "?"
+_MOMENT = ISO_MOMENT.replace(ISO_DAY, r"\d{4}[-/.]\d\d?[-/.]\d\d?") + r"|\d{4}[-/.]\d\d?[-/.]\d\d?"
+# Spellings that can mean only one day.
+_PLAIN_DAYS = ("%Y%m%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_NATURAL = {
+    "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER": INTEGER,
+    r"DECIMAL\(.*\)": DECIMAL,
+    "DOUBLE": DOUBLE,
+    "FLOAT": FLOAT,
+    "BOOLEAN": BOOLEAN,
+    "DATE": DATE,
+    r"TIMESTAMP\w*( WITH TIME ZONE)?": DATE_TIME,
+    r"TIME(_NS)?": TIME,
+    "BLOB": XSD + "hexBinary",
+    r'VARCHAR|UUID|ENUM\(.*\)|"NULL"|BIGNUM': STRING,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    kind: LiteralKind
+    columns: Columns
+
+
+@dataclass(frozen=True)
+class Parser:
+    """`measure` gives aggregates over the column's rows; `share` gives an expression a column."""
+
+    measure: Callable[[list[str]], tuple[Any, ...]]
+    share: Callable[[str], str]
+    formats: tuple[str, ...] = ()
+    timezone: str | None = None
+
+    def parse(self, value: str, sql_type: str, datatype: str) -> Parsed:
+        natural = natural_datatype(sql_type)
+        if natural == STRING:
+            return self._text(
+                value if sql_type == "VARCHAR" else sql.cast(value, "VARCHAR"), datatype
+            )
+        if natural == NESTED:
+            return Parsed(TEXT, (sql.cast(sql.NULL, "VARCHAR"),))
+        own = self._own(value, sql_type, natural)
+        if own and isinstance(own.kind, Native):
+            if natural == datatype and not (self.timezone and natural == DATE_TIME):
+                return own
+            if natural == INTEGER and (datatype == DECIMAL or datatype in INTEGER_BOUNDS):
+                kept = (
+                    value
+                    if datatype == DECIMAL
+                    else sql.when(in_bounds(value, datatype), own.columns[0])
+                )
+                kind = exact(datatype, own.kind.digits)
+                return Parsed(kind, (sql.cast(kept, sql_types(kind)[0]),))
+        if sql_type == "BLOB":
+            text = f"base64({value})" if datatype == XSD + "base64Binary" else f"hex({value})"
+        else:
+            text = spell(own.kind, own.columns) if own else sql.cast(value, "VARCHAR")
+        # The formats are for text; a value that is already a date needs none.
+        formats = () if natural in (DATE, DATE_TIME) else self.formats
+        return Parser(self.measure, self.share, formats, self.timezone)._text(
+            self.share(text), datatype
+        )
+
+    def _own(self, value: str, sql_type: str, natural: str) -> Parsed | None:
+        """The column as its own datatype, if it can be used as it is."""
+        if natural in (DOUBLE, FLOAT, BOOLEAN):
+            return Parsed(Native(natural), (value,))
+        if natural in (INTEGER, DECIMAL):
+            low, high = self.measure([f"min({value})", f"max({value})"])
+            digits = max(len(str(abs(int(each or 0)))) for each in (low, high))
+            scale = int(sql_type[:-1].split(",")[1]) if natural == DECIMAL else 0
+            kind = exact(natural, digits, scale)
+            usable = natural == DECIMAL or sql_type in ("INTEGER", "BIGINT")
+            column = value if usable else sql.cast(value, sql_types(kind)[0])
+            return Parsed(kind, (column,)) if digits <= MAX_DIGITS else None
+        if natural not in (DATE, DATE_TIME) or "_NS" in sql_type:
+            return None
+        (odd,) = self.measure(
+            [f"count_if(NOT isfinite({value}) OR year({value}) NOT BETWEEN 1 AND 9999)"]
+        )
+        if odd:
+            return None
+        if natural == DATE:
+            return Parsed(Native(DATE), (value,))
+        zone = "0" if "ZONE" in sql_type else str(NO_ZONE)
+        instant = value if sql_type == "TIMESTAMP" else sql.cast(value, "TIMESTAMP")
+        return Parsed(Native(DATE_TIME), (instant, sql.when(sql.not_null(value), zone)))
+
+    def _text(self, value: str, datatype: str) -> Parsed:
+        if datatype not in LEXICAL_SPACE:
+            return Parsed(Lexical(datatype), (value,))
+        text = self.share(f"trim({value}, {BLANKS})")
+        if primitive(datatype) in (INTEGER, DECIMAL):
+            return self._exact(text, datatype)
+        if datatype == DATE_TIME:
+            return Parsed(Native(datatype), self._moment(text))
+        if datatype in (FLOAT, DOUBLE):
+            number = f"TRY_CAST({text} AS {sql_types(Native(datatype))[0]})"
+            finite = sql.and_(sql.matches(text, SCIENTIFIC), f"isfinite({number})")
+            column = sql.when(
+                sql.or_(finite, sql.matches(text, "(?i)[+-]?inf(inity)?|nan")), number
+            )
+        elif datatype == BOOLEAN:
+            words = {sql.TRUE: "true|t|yes|y|1", sql.FALSE: "false|f|no|n|0"}
+            column = sql.case(
+                *((sql.matches(text, f"(?i){each}"), truth) for truth, each in words.items())
+            )
+        elif datatype == DATE:
+            local = self._local(text)
+            column = sql.when(f"({local} = date_trunc('day', {local}))", sql.cast(local, "DATE"))
+        else:
+            if datatype == TIME:  # 8:05 is 08:05:00
+                padded = rf"regexp_replace({text}, '^\d:', '0\0')"
+                text = rf"regexp_replace({padded}, '^\d\d:\d\d$', '\0:00')"
+            return Parsed(
+                Lexical(datatype), (sql.when(sql.matches(text, LEXICAL_SPACE[datatype]), text),)
+            )
+        return Parsed(Native(datatype), (column,))
+
+    def _exact(self, text: str, datatype: str) -> Parsed:
+        if datatype != DECIMAL:
+            # 7.0 is 7, but 7.000 may be seven thousand.
+            valid = sql.matches(text, r"[+-]?\d+(\.0{0,2}|\.0{4,})?")
+            digits, scale = f"length(ltrim(split_part({text}, '.', 1), '+-0'))", "0"
+        else:
+            valid = sql.matches(text, SCIENTIFIC)
+            mantissa = f"split_part(lower({text}), 'e', 1)"
+            exponent = f"COALESCE(TRY_CAST(split_part(lower({text}), 'e', 2) AS BIGINT), 0)"
+            digits = (
+                f"greatest(length(ltrim(split_part({mantissa}, '.', 1), '+-0')) + {exponent}, 0)"
+            )
+            scale = f"greatest(length(rtrim(split_part({mantissa}, '.', 2), '0')) - {exponent}, 0)"
+        valid = self.share(sql.and_(valid, f"({digits} + {scale} <= {MAX_DIGITS})"))
+        most, finest = self.measure([f"max({sql.when(valid, each)})" for each in (digits, scale)])
+        kind = exact(datatype, most or 1, min(finest or 0, MAX_DIGITS - (most or 1)))
+        if kind.scale < (finest or 0):
+            valid = sql.and_(valid, f"({scale} <= {kind.scale})")
+        number = f"TRY_CAST({text} AS {sql_types(kind)[0]})"
+        bounded = sql.TRUE if datatype == DECIMAL else in_bounds(number, datatype)
+        return Parsed(kind, (sql.when(sql.and_(valid, bounded), number),))
+
+    def _local(self, text: str) -> str:
+        """The time on the clock, whatever offset follows it."""
+        bare = self.share(
+            rf"regexp_replace({text}, '(:\d\d(?:\.\d+)?(?: ?[AP]M)?){_OFFSET}$', '\1')"
+        )
+        options = [_by_format(bare, re.sub(r" ?(%z|Z)$", "", each)) for each in self.formats]
+        dashed = rf"regexp_replace({bare}, '^(\d+)[/.](\d+)[/.]', '\1-\2-')"
+        options.append(sql.when(sql.matches(text, _MOMENT), f"TRY_CAST({dashed} AS TIMESTAMP)"))
+        spelled = sql.coalesce(*(_by_format(text, each) for each in _PLAIN_DAYS))
+        options.append(sql.when(sql.matches(text, r"\d{8}|.*[A-Za-z]{3}.*"), spelled))
+        local = self.share(sql.coalesce(*options))
+        return self.share(sql.when(f"(year({local}) BETWEEN 1 AND 9999)", local))
+
+    def _moment(self, text: str) -> Columns:
+        local = self._local(text)
+        offset = rf"trim(regexp_extract({text}, ':\d\d(?:\.\d+)?(?: ?[AP]M)?({_OFFSET})$', 1))"
+        padded = rf"regexp_replace(replace({offset}, 'UTC', 'Z'), '^([+-]\d\d)$', '\100')"
+        written = self.share(rf"regexp_replace({padded}, '(\d\d)(\d\d)$', '\1:\2')")
+        zone = written_zone(written)
+        if self.timezone:
+            name = sql.string(self.timezone)
+            assumed = f"CAST(epoch({local}) - epoch(timezone({name}, {local})) AS INTEGER) // 60"
+            assumed = written_zone(name) if re.fullmatch(ZONE, self.timezone) else assumed
+            zone = sql.case((f"{written} = ''", assumed), otherwise=zone)
+        zone = self.share(sql.when(sql.not_null(local), sql.cast(zone, "INTEGER")))
+        return f"({local} - to_minutes({zone} % {NO_ZONE}))", zone
+
+
+def _by_format(text: str, format: str) -> str:
+    moment = f"CAST(try_strptime({text}, {sql.string(format)}) AS TIMESTAMP)"
+    # %Y would take "20" for the year 20.
+    return sql.when(f"(year({moment}) >= 1000)", moment)
+
+
+def natural_datatype(sql_type: str) -> str:
+    """The datatype of a column that has this engine type and no other is asked of."""
+    return next((d for pattern, d in _NATURAL.items() if re.fullmatch(pattern, sql_type)), NESTED)

@@ -1,0 +1,120 @@
+"""One version of one file, as a wrapper reads it; and many of them as that wrapper's table."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import reduce
+from typing import Any
+
+from bolster.model.facts import ROW_COLUMN, Column, Table
+from bolster.model.kinds import TEXT, Lexical, LiteralKind, Native, widen_literals
+from bolster.model.views import Attribute
+from bolster.sources.parquet_files import ROW_NUMBER, ROWS_PER_FILE, read_parquet
+from bolster.sources.problems import Problem
+from bolster.sql.spelling import sql_types
+from bolster.sql.terms import Term, conform
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    """An attribute in one file. With no `kind`, it has no value there."""
+
+    kind: LiteralKind | None = None
+    sql: tuple[str, ...] = ()
+    nullable: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """How to get typed rows: select each of the `layers` from the one before, and then filter."""
+
+    layers: tuple[tuple[str, ...], ...] = (("*", ROW_NUMBER),)
+    where: str | None = None
+
+    def select(self, items: list[str], source: str) -> str:
+        for layer in self.layers:
+            source = f"(SELECT {', '.join(layer)} FROM {source})"
+        return f"SELECT {', '.join(items)} FROM {source}" + (
+            f" WHERE {self.where}" if self.where else ""
+        )
+
+
+@dataclass(frozen=True)
+class Piece:
+    """With neither `staged` nor `in_place`, the file gives no rows."""
+
+    staged: bool = False
+    in_place: Recipe | None = None
+    cells: tuple[Cells, ...] = ()  # in the order of the wrapper's attributes
+    types: tuple[str, ...] = ()  # of the columns that are read from its Parquet file
+    problems: tuple[Problem, ...] = ()
+    predicates: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Piece":
+        def kind(fields: dict[str, Any] | None) -> LiteralKind | None:
+            return (
+                None
+                if fields is None
+                else Lexical(**fields)
+                if "tag" in fields
+                else Native(**fields)
+            )
+
+        recipe = data["in_place"]
+        return cls(
+            data["staged"],
+            recipe and Recipe(tuple(map(tuple, recipe["layers"])), recipe["where"]),
+            tuple(Cells(kind(c["kind"]), tuple(c["sql"]), c["nullable"]) for c in data["cells"]),
+            tuple(data["types"]),
+            tuple(Problem(**p) for p in data["problems"]),
+            data["predicates"],
+            tuple(data["classes"]),
+        )
+
+
+def assemble(attributes: list[Attribute], pieces: list[tuple[str, Piece]], version: str) -> Table:
+    """`pieces` are those with rows, each with the Parquet file to read."""
+    columns = {}
+    for i, attribute in enumerate(attributes):
+        cells = [piece.cells[i] for _, piece in pieces]
+        kinds = [each.kind for each in cells if each.kind] or [
+            Lexical(attribute.datatype or TEXT.tag)
+        ]
+        kind = reduce(widen_literals, kinds)
+        names = tuple(
+            f"a{i}{suffix}" for suffix, _ in zip(("", "_2"), sql_types(kind), strict=False)
+        )
+        columns[attribute] = Column(names, kind, any(each.nullable for each in cells))
+    # The engine gives all files of one list the types of the first, so that only like ones share.
+    alike: dict[tuple[Recipe, tuple[str, ...], tuple[str, ...]], list[str]] = defaultdict(list)
+    for path, piece in pieces:
+        items: list[str] = []
+        for each, column in zip(piece.cells, columns.values(), strict=True):
+            values = conform(
+                Term({each.kind: each.sql} if each.kind else {}), [column.kind]
+            ).columns()
+            items += [
+                v if v == name else f"{v} AS {name}"
+                for v, name in zip(values, column.names, strict=True)
+            ]
+        alike[piece.in_place or Recipe(), tuple(items), piece.types].append(path)
+    selects, before = [], 0
+    for (recipe, selected, _), paths in alike.items():
+        row = f"{ROW_COLUMN} + {before * ROWS_PER_FILE} AS {ROW_COLUMN}" if before else ROW_COLUMN
+        selects.append(recipe.select([*selected, row], read_parquet(paths)))
+        before += len(paths)
+    return Table(f"({' UNION ALL '.join(selects)})", version, columns)
+
+
+def assemble_quads(pieces: list[tuple[str, Piece]], version: str) -> Table:
+    predicates: dict[str, frozenset[str]] = {}
+    for _, piece in pieces:
+        for name, tags in piece.predicates.items():
+            predicates[name] = predicates.get(name, frozenset()) | frozenset(tags)
+    classes = frozenset(name for _, piece in pieces for name in piece.classes)
+    return Table(read_parquet([path for path, _ in pieces]), version, {}, predicates, classes)

@@ -1,0 +1,192 @@
+"""From pinned files to each wrapper's table."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from bolster.engines.duck import Engine
+from bolster.errors import SourceError
+from bolster.model.facts import Table
+from bolster.model.release import ONTOLOGY, Release
+from bolster.model.wrapper import FILE_COLUMN, Survey, Wrapper
+from bolster.sources.assign import Share, assign
+from bolster.sources.cache import digest
+from bolster.sources.files import FileVersion, find_files, is_glob
+from bolster.sources.inspect import Inspector, file_key, folders_of
+from bolster.sources.parse import NESTED
+from bolster.sources.piece import assemble, assemble_quads
+from bolster.sources.problems import Problem
+from bolster.vocabulary import STRING
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], None]  # what is being done, steps done, and steps in all
+# The files that each schema version of one source matches, or why they cannot be listed.
+Pin = Mapping[Wrapper, tuple[FileVersion, ...] | Problem]
+_READERS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Prepared:
+    table: Table | None  # None if there are no rows
+    problems: tuple[Problem, ...] = ()
+    folders: frozenset[Path] = field(default_factory=frozenset)
+
+
+class Sources:
+    def __init__(self, root: Path, state: Path, engine: Engine, progress: Progress) -> None:
+        self._root = root
+        self._inspector = Inspector(state, engine)
+        self.progress = progress
+        self._prepared: dict[str, tuple[object, Prepared]] = {}
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def pin(self, versions: Iterable[Wrapper]) -> Pin:
+        pinned: dict[Wrapper, tuple[FileVersion, ...] | Problem] = {}
+        listed: dict[object, tuple[FileVersion, ...]] = {}  # so that a shared glob is listed once
+        for wrapper in versions:
+            pattern = wrapper.declaration.read.path, wrapper.declaration.read.exclude
+            try:
+                if pattern not in listed:
+                    listed[pattern] = find_files(wrapper, self._root)
+                pinned[wrapper] = listed[pattern]
+            except SourceError as error:
+                pinned[wrapper] = Problem("unreadable", error.cause, error.remedy)
+        return pinned
+
+    def prepare(self, release: Release, name: str, pins: Mapping[str, Pin]) -> Prepared:
+        """Stages what is new since the last call, and drops what is out of date."""
+        if name == ONTOLOGY:
+            return self._ontology(release)
+        wrapper = release.wrappers[name]
+        pin = pins[wrapper.source]
+        with self._locks[wrapper.name]:
+            known, prepared = self._prepared.get(wrapper.name, (None, Prepared(None)))
+            if known != pin or any(each.category == "unreadable" for each in prepared.problems):
+                prepared = self.try_out(wrapper, pin)
+                self._prepared[wrapper.name] = pin, prepared
+                if not isinstance(files := pin[wrapper], Problem):
+                    self._inspector.cache.keep_only(
+                        wrapper.name, {file_key(wrapper, f) for f in files}
+                    )
+            return prepared
+
+    def try_out(self, wrapper: Wrapper, pin: Pin) -> Prepared:
+        share = self._share(wrapper, pin)
+        types = self._types(wrapper, share.files)
+        pieces = self._each(
+            f"Staging {wrapper.name}",
+            share.files,
+            lambda f: self._inspector.piece(wrapper, f, types),
+        )
+        problems = (
+            *share.problems,
+            *(problem for _, piece in pieces for problem in piece.problems),
+        )
+        filled = [(path, piece) for path, piece in pieces if piece.staged or piece.in_place]
+        if not filled:
+            return Prepared(None, problems)
+        version = digest(
+            [file_key(wrapper, file) for file in share.files],
+            [path for path, _ in filled],
+            sorted(types.items()),
+        )
+        table = (
+            assemble_quads(filled, version)
+            if wrapper.is_rdf
+            else assemble(list(wrapper.attributes), filled, version)
+        )
+        return Prepared(table, problems, frozenset(folders_of(wrapper, share.files)))
+
+    def _ontology(self, release: Release) -> Prepared:
+        with self._locks[ONTOLOGY]:
+            known, prepared = self._prepared.get(ONTOLOGY, (None, Prepared(None)))
+            if known is not release.ontology:
+                path, piece = self._inspector.ontology(release.ontology.triples)
+                prepared = Prepared(assemble_quads([(path, piece)], path))
+                self._prepared[ONTOLOGY] = release.ontology, prepared
+            return prepared
+
+    def discard(self, name: str) -> None:
+        with self._locks[name]:
+            self._prepared.pop(name, None)
+            self._inspector.cache.discard(name)
+
+    def surveyed(self, release: Release, previous: Release | None) -> Release:
+        """The release with each source that has a new or changed version looked over."""
+        wrappers = dict(release.wrappers)
+        for source, versions in release.sources.items():
+            if previous and previous.sources.get(source) == versions:
+                continue
+            pin = self.pin(versions)
+            for wrapper in versions:
+                share = self._share(wrapper, pin)
+                usual = wrapper.survey.usual_columns or share.usual_columns
+                survey = Survey(self._types(wrapper, share.files), usual)
+                if survey != wrapper.survey:
+                    wrappers[wrapper.name] = replace(wrapper, survey=survey)
+        return replace(release, wrappers=wrappers)
+
+    def _share(self, wrapper: Wrapper, pin: Pin) -> Share:
+        files, path = pin[wrapper], wrapper.declaration.read.path
+        if isinstance(files, Problem):
+            return Share(problems=[files])
+        listed = {w: each for w, each in pin.items() if not isinstance(each, Problem)}
+        # A version may be declared before its first file arrives.
+        if not files and not (is_glob(path) and any(listed.values())):
+            remedy = f"Restore the data, or correct read.path in {wrapper.file}; it is relative to that file."
+            return Share(problems=[Problem("unreadable", f"no file matches {path}", remedy)])
+        rivals: dict[str, list[Wrapper]] = defaultdict(list)
+        for version, matched in listed.items():
+            for file in () if version.is_rdf else matched:
+                rivals[file.path].append(version)
+        contested = [file for file in files if len(rivals[file.path]) > 1 and not wrapper.is_rdf]
+        headers = self._each(
+            f"Reading the headers of {wrapper.source}",
+            contested,
+            lambda file: {w: self._inspector.header(w, file) for w in rivals[file.path]},
+        )
+        share = assign(dict(zip(contested, headers, strict=True))).get(wrapper, Share())
+        lost = set(contested) - set(share.files)
+        return replace(share, files=[file for file in files if file not in lost])
+
+    def _types(self, wrapper: Wrapper, files: list[FileVersion]) -> dict[str, str]:
+        """The survey's types, and for columns that had no values then, what they hold now."""
+        names = [name for name in _untyped_columns(wrapper) if name not in wrapper.survey.types]
+        types = dict(wrapper.survey.types)
+        found = self._each(
+            f"Typing the columns of {wrapper.name}",
+            files if names else [],
+            lambda file: self._inspector.possible_types(wrapper, file, names),
+        )
+        for name in names:
+            if options := [each[name] for each in found if name in each]:
+                shared = (each for each in options[0] if all(each in other for other in options))
+                types[name] = NESTED if any(NESTED in o for o in options) else next(shared, STRING)
+        return types
+
+    def _each(
+        self, label: str, files: list[FileVersion], work: Callable[[FileVersion], T]
+    ) -> list[T]:
+        results: list[T] = []
+        if files:
+            self.progress(label, 0, len(files))
+        pool = ThreadPoolExecutor(_READERS_AT_ONCE)
+        try:
+            for result in pool.map(work, files) if len(files) > 1 else map(work, files):
+                results.append(result)
+                self.progress(label, len(results), len(files))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return results
+
+
+def _untyped_columns(wrapper: Wrapper) -> list[str]:
+    """Those that neither a declared type nor a feature's range settles."""
+    formulas = [f for a, f in wrapper.attributes.items() if f.column is None or a.datatype is None]
+    names = (name for formula in (*formulas, wrapper.where) if formula for name in formula.columns)
+    declared = {name for name, rules in wrapper.declaration.columns.items() if rules.type}
+    return [name for name in dict.fromkeys(names) if name not in declared and name != FILE_COLUMN]

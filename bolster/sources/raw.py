@@ -1,0 +1,97 @@
+"""What every reader gives: a file's columns as they are, before any is parsed."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+from bolster.engines.duck import Session
+from bolster.errors import SourceError
+from bolster.model.wrapper import Wrapper
+from bolster.sources.files import FileVersion
+from bolster.sources.problems import Problem
+from bolster.sql import text as sql
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One wrapper reading one file, with a connection and a folder that last as long."""
+
+    wrapper: Wrapper
+    file: FileVersion
+    session: Session
+    scratch: Path
+
+    @contextmanager
+    def text(self, newline: str | None = "") -> Iterator[TextIO]:
+        encoding = self.wrapper.declaration.read.encoding
+        is_utf8 = re.fullmatch("utf.?8", encoding, re.IGNORECASE)
+        with open(
+            self.file.path, encoding="utf-8-sig" if is_utf8 else encoding, newline=newline
+        ) as stream:
+            yield stream
+
+    def copy(self, stream: TextIO) -> str:
+        """The rest of the stream as a UTF-8 file, for the engine to read; its name as SQL."""
+        with open(self.scratch / "text", "w", encoding="utf-8", newline="") as out:
+            shutil.copyfileobj(stream, out, 1 << 20)
+        return engine_path(str(self.scratch / "text"))
+
+
+def engine_path(path: str) -> str:
+    """The engine reads every path as a glob."""
+    return sql.string(re.sub(r"[*?\[]", r"[\g<0>]", path))
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    names: tuple[str, ...]
+    empty: bool = False  # it has no rows, so that its columns do not matter
+
+
+@dataclass(frozen=True, slots=True)
+class RawColumn:
+    sql: str
+    type: str = "VARCHAR"
+    untyped: bool = False  # text that may stand for a number or a date, as in CSV
+    json_type: str | None = None  # an expression for the JSON type of each value
+
+
+@dataclass(frozen=True)
+class Raw:
+    """`source` has the `columns`, by the wrapper's names for them, and ROW_COLUMN and FILE_COLUMN.
+
+    A file that is read `in_place` has there the items that select those from read_parquet.
+    """
+
+    header: Header
+    source: str
+    columns: dict[str, RawColumn]
+    problems: list[Problem] = field(default_factory=list)
+    in_place: tuple[str, ...] | None = None
+
+
+def loose(name: str) -> str:
+    """A column's name, whatever its letter case and spacing."""
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())
+
+
+def locate(wanted: Iterable[str], names: tuple[str, ...]) -> dict[str, int]:
+    """The position of each wanted column that is there. The exact name goes before a loose one."""
+    positions: dict[str, list[int]] = {}
+    for i, name in enumerate(names):
+        positions.setdefault(loose(name), []).append(i)
+    found = {}
+    for name in wanted:
+        near = positions.get(loose(name), [])
+        options = [i for i in near if names[i] == name] or near
+        if len(options) > 1:
+            raise SourceError(
+                f"it has {len(options)} columns named '{name}'", "Rename all but one."
+            )
+        if options:
+            found[name] = options[0]
+    return found

@@ -1,0 +1,1 @@
+"""Plans to SQL. Terms travel as typed columns, and become text only in the result."""

@@ -1,0 +1,116 @@
+"""Set functions (section 18.5.1). An error in any row of a group is the group's error, except for
+COUNT and SAMPLE, which pass over it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bolster.algebra import nodes as n
+from bolster.model.kinds import ANY_BLANK, TEXT, Kind, exact, overlap
+from bolster.model.terms import Literal
+from bolster.sql import arithmetic, values
+from bolster.sql import text as sql
+from bolster.sql.comparison import sort_keys
+from bolster.sql.spelling import Columns
+from bolster.sql.terms import Term, choose, constant, of, single
+from bolster.vocabulary import DECIMAL, FLOAT, INTEGER
+
+_ROW_DIGITS = 13  # no group has more rows than this many digits can count
+_COUNT = exact(INTEGER, _ROW_DIGITS)
+_ZERO = constant(Literal("0", INTEGER))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a group that an aggregate takes in."""
+
+    keyed: bool  # so that the group is never empty
+    first: str = sql.TRUE  # for DISTINCT, true in one row for each term
+    order_by: str = ""
+
+    def call(self, function: str, arguments: str) -> str:
+        chosen = "" if self.first == sql.TRUE else f" FILTER (WHERE {self.first})"
+        return f"{function}({arguments}){chosen}"
+
+    def all(self, condition: str) -> str:
+        return condition if condition == sql.TRUE else f"(count_if({condition}) = count(*))"
+
+    def none(self) -> str:
+        return sql.FALSE if self.keyed else "(count(*) = 0)"
+
+
+def aggregate(function: n.Aggregate, term: Term, rows: Rows) -> Term:
+    match function.name:
+        case "COUNT":
+            return single(_COUNT, _count(term, function.distinct), certain=True)
+        case "SUM":
+            return _or_if_empty(_sum(term, rows), _ZERO, rows)
+        case "AVG":
+            count = single(_COUNT, rows.call("count", "*"), certain=True)
+            return _or_if_empty(arithmetic.binary("/", _sum(term, rows), count), _ZERO, rows)
+        case "MIN" | "MAX":
+            return _extreme(function.name.lower(), term, rows)
+        case "SAMPLE":
+            return _picked(term, lambda value: f"first({value}) FILTER (WHERE {term.bound()})")
+        case _:
+            text = term.only(lambda kind: not overlap(kind, ANY_BLANK))
+            listed = f"{sql.cast(text.text(), 'VARCHAR')}, {sql.string(function.separator)}"
+            joined = single(TEXT, rows.call("string_agg", f"{listed} {rows.order_by}"))
+            return _or_if_empty(joined.when(rows.all(text.bound())), constant(Literal("")), rows)
+
+
+def count_solutions(terms: list[Term], distinct: bool) -> Term:
+    """COUNT(*)."""
+    columns = ", ".join(column for term in terms for column in term.columns())
+    counted = f"DISTINCT row({columns or 1})" if distinct else "*"
+    return single(_COUNT, f"count({counted})", certain=True)
+
+
+def _count(term: Term, distinct: bool) -> str:
+    columns = list(term.columns())
+    if len(columns) <= 1:
+        return f"count({'DISTINCT ' if distinct else ''}{sql.coalesce(*columns)})"
+    counted = f"DISTINCT row({', '.join(columns)})" if distinct else "*"
+    return f"count({counted})" + ("" if term.certain else f" FILTER (WHERE {term.bound()})")
+
+
+def _or_if_empty(term: Term, neutral: Term, rows: Rows) -> Term:
+    return term if rows.keyed else choose((rows.none(), neutral), (sql.TRUE, term))
+
+
+def _sum(term: Term, rows: Rows) -> Term:
+    """Has the highest type in the group."""
+    readings = values.numbers(term)
+    total = values.is_number(term) == sql.TRUE
+    parts: dict[Kind, Columns] = {}
+    for place, (datatype, own) in enumerate(readings.items()):
+        number = values.promoted(readings, datatype)
+        assert number is not None
+        kind, result = number.kind, rows.call("sum", number.sql)
+        if datatype in (INTEGER, DECIMAL):
+            kind = exact(datatype, kind.digits + _ROW_DIGITS, kind.scale)
+        elif datatype == FLOAT:
+            result = sql.cast(result, "FLOAT")
+        highest = place == len(readings) - 1
+        complete = sql.TRUE if total and highest else f"(count({number.sql}) = count(*))"
+        needed = f"(count({own.sql}) > 0)" if place else sql.TRUE
+        parts[kind] = (sql.when(sql.and_(complete, needed), result),)
+    return of(parts, certain=total and rows.keyed)
+
+
+def _extreme(function: str, term: Term, rows: Rows) -> Term:
+    columns, keys = list(term.columns()), sort_keys(term)
+    if keys == columns and len(keys) == 1:
+        result = term.map(lambda column: f"{function}({column})")
+    else:
+        # Within a struct nulls sort last, so that each key is led by whether it is set.
+        rank = f"row({', '.join(f'{sql.not_null(key)}, {key}' for key in keys)})"
+        result = _picked(term, lambda value: f"arg_{function}({value}, {rank})")
+    return of(result.parts, term.certain and rows.keyed).when(rows.all(term.bound()))
+
+
+def _picked(term: Term, pick: Callable[[str], str]) -> Term:
+    """The term of the one row that `pick` chooses."""
+    names = {column: f"f{i}" for i, column in enumerate(term.columns())}
+    picked = pick("{" + ", ".join(f"'{name}': {column}" for column, name in names.items()) + "}")
+    return of(term.map(lambda column: f"({picked}).{names[column]}").parts)

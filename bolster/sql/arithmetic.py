@@ -1,0 +1,135 @@
+"""Numeric operators and functions, with XPath's type promotion and exact decimals."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bolster.errors import Unsupported
+from bolster.model.datatypes import DURATIONS, MAX_DIGITS, NUMERIC
+from bolster.model.kinds import Kind, exact
+from bolster.sql import text as sql
+from bolster.sql import values
+from bolster.sql.spelling import FAST_DIGITS, Columns, sql_types
+from bolster.sql.terms import Term, boolean, of
+from bolster.sql.values import DEFAULT_SCALE, Number
+from bolster.vocabulary import DECIMAL, INTEGER
+
+_INT32_DIGITS = 9
+
+
+def binary(operator: str, a: Term, b: Term) -> Term:
+    _refuse_calendar(operator, a, b)
+    left, right = values.numbers(a), values.numbers(b)
+    parts: dict[Kind, Columns] = {}
+    below = False  # whether a lower type may already have given the result
+    for datatype in NUMERIC[1:] if operator == "/" else NUMERIC:
+        x, y = values.promoted(left, datatype), values.promoted(right, datatype)
+        own = [side[datatype].sql for side in (left, right) if datatype in side]
+        if x and y and (own or not below):
+            result = _apply(operator, x, y)
+            applies = sql.or_(*map(sql.not_null, own)) if below else sql.TRUE
+            parts[result.kind] = (sql.when(applies, result.sql),)
+            below = True
+    total = values.is_number(a) == values.is_number(b) == sql.TRUE and operator != "/"
+    return of(parts, certain=total)
+
+
+def _refuse_calendar(operator: str, *operands: Term) -> None:
+    tags = [each.fixed_tag() for each in operands]
+    if all(tag in (*values.CALENDAR, *DURATIONS) for tag in tags):
+        raise Unsupported(
+            f"'{operator}' on dates, times and durations is not part of SPARQL 1.1",
+            "Compute it in a wrapper's attributes, or compare YEAR, MONTH and DAY.",
+        )
+
+
+def _apply(operator: str, x: Number, y: Number) -> Number:
+    datatype = x.kind.datatype
+    if datatype not in (INTEGER, DECIMAL):
+        return Number(sql.infix(operator, x.sql, y.sql), x.kind)
+    if operator == "/":
+        return _divide(x, y)
+    if operator == "*":
+        digits, scale = x.kind.digits + y.kind.digits, x.kind.scale + y.kind.scale
+        if scale > DEFAULT_SCALE and digits + scale > MAX_DIGITS:
+            return _in_arrow("bolster_multiply", x.sql, y.sql)
+    else:
+        digits, scale = max(x.kind.digits, y.kind.digits) + 1, max(x.kind.scale, y.kind.scale)
+    # The engine computes in the operands' own type, so that it needs to be told when to widen.
+    left = x.sql
+    if digits + scale > FAST_DIGITS:
+        left = sql.cast(
+            left, f"DECIMAL({MAX_DIGITS}, {x.kind.scale if operator == '*' else scale})"
+        )
+    elif digits + scale > _INT32_DIGITS and not x.kind.scale:
+        left = sql.cast(left, "BIGINT")
+    return Number(sql.infix(operator, left, y.sql), exact(datatype, digits, scale))
+
+
+def _divide(x: Number, y: Number) -> Number:
+    room = MAX_DIGITS - DEFAULT_SCALE - y.kind.scale  # for the dividend's whole digits
+    divisor = f"NULLIF({y.sql}, 0)"
+    if x.kind.scale > DEFAULT_SCALE or (y.kind.scale and x.kind.digits > room):
+        return _in_arrow("bolster_divide", x.sql, divisor)
+    dividend = sql.cast(x.sql, f"DECIMAL({room + x.kind.scale}, {x.kind.scale})")
+    divisor = sql.cast(divisor, f"DECIMAL({MAX_DIGITS}, {y.kind.scale})")
+    kind = exact(DECIMAL, x.kind.digits + y.kind.scale, DEFAULT_SCALE)
+    return Number(f"decimal_division({dividend}, {divisor}, {DEFAULT_SCALE})", kind)
+
+
+def _in_arrow(function: str, x: str, y: str) -> Number:
+    """For results whose working needs more digits than the engine has."""
+    kind = values.ANY_NUMBER[DECIMAL]
+    return Number(
+        sql.call(function, *(sql.cast(each, sql_types(kind)[0]) for each in (x, y))), kind
+    )
+
+
+def _each(term: Term, change: Callable[[Number], Number]) -> Term:
+    results = map(change, values.numbers(term).values())
+    return of({r.kind: (r.sql,) for r in results}, certain=values.is_number(term) == sql.TRUE)
+
+
+def _roomy(number: Number) -> str:
+    """The least value of an integer type has no opposite in that type."""
+    is_integer = number.kind.datatype == INTEGER
+    return sql.cast(number.sql, sql_types(number.kind)[0]) if is_integer else number.sql
+
+
+def plus(term: Term) -> Term:
+    return _each(term, lambda number: number)
+
+
+def minus(term: Term) -> Term:
+    return _each(term, lambda number: replace(number, sql=f"(-{_roomy(number)})"))
+
+
+def absolute(term: Term) -> Term:
+    return _each(term, lambda number: replace(number, sql=f"abs({_roomy(number)})"))
+
+
+def _whole(term: Term, function: Callable[[str], str]) -> Term:
+    def one(number: Number) -> Number:
+        kind = number.kind
+        if kind.datatype not in (INTEGER, DECIMAL):
+            return replace(number, sql=sql.cast(function(number.sql), sql_types(kind)[0]))
+        if not kind.scale:
+            return number
+        return Number(function(number.sql), exact(DECIMAL, kind.digits + 1))
+
+    return _each(term, one)
+
+
+def ceiling(term: Term) -> Term:
+    return _whole(term, lambda x: f"ceil({x})")
+
+
+def floor(term: Term) -> Term:
+    return _whole(term, lambda x: f"floor({x})")
+
+
+def round_half_up(term: Term) -> Term:
+    return _whole(term, lambda x: f"if({x} - floor({x}) >= 0.5, ceil({x}), floor({x}))")
+
+
+def is_numeric(term: Term) -> Term:
+    return boolean(sql.when(term.bound(), values.is_number(term)), term.certain)

@@ -1,0 +1,139 @@
+"""Equality and order of terms (sections 17.3 and 15.1)."""
+
+from bolster.model.datatypes import NUMERIC
+from bolster.model.kinds import ANY_LITERAL, Kind, Lexical, Native, Resource, overlap
+from bolster.model.terms import Iri
+from bolster.sql import text as sql
+from bolster.sql import values
+from bolster.sql.spelling import NO_ZONE
+from bolster.sql.terms import Term, among, decided, identical
+from bolster.vocabulary import DATE, DATE_TIME, DECIMAL, DOUBLE, FLOAT, INTEGER, STRING
+
+
+def compare(operator: str, a: Term, b: Term) -> str:
+    """`<`, `<=`, `>`, `>=` or `=` on two values of one family; otherwise null."""
+    results = _compare_numbers(operator, a, b)
+    others = values.orderable(b)
+    for family, value in values.orderable(a).items():
+        if family in others:
+            result = sql.infix(operator, value, others[family])
+            results.append(sql.when(_determinate(a, b), result) if family == DATE else result)
+    return sql.coalesce(*results)
+
+
+def _compare_numbers(operator: str, a: Term, b: Term) -> list[str]:
+    left, right = values.numbers(a), values.numbers(b)
+    results = []
+    for datatype in (each for each in NUMERIC if each in left or each in right):
+        x, y = values.promoted(left, datatype), values.promoted(right, datatype)
+        if x is None or y is None:
+            continue
+        result = sql.infix(operator, x.sql, y.sql)
+        # The engine takes NaN to be the greatest number, and equal to itself.
+        greater = [(x, a)] if ">" in operator else [(y, b)] if "<" in operator else [(x, a), (y, b)]
+        if datatype in (FLOAT, DOUBLE) and all(_may_be_nan(term) for _, term in greater):
+            settled = sql.and_(result, f"(NOT isnan({greater[0][0].sql}))")
+            lesser = b if greater[0][1] is a else a
+            sure = lesser.certain and values.is_number(lesser) == sql.TRUE
+            result = settled if sure else sql.when(sql.not_null(result), settled)
+        results.append(result)
+    return results
+
+
+def _may_be_nan(term: Term) -> bool:
+    if term.constant is not None:
+        return term.constant.value == "NaN"
+    return not {FLOAT, DOUBLE}.isdisjoint(values.numbers(term))
+
+
+def _determinate(a: Term, b: Term) -> str:
+    """A date with a zone and one without compare only if no zone could change the result."""
+    x, y = values.moment(a, DATE), values.moment(b, DATE)
+    if x.zone == y.zone:
+        return sql.TRUE
+    instants = (sql.cast(each.instant, "TIMESTAMP") for each in (x, y))
+    apart = f"(abs(epoch({sql.infix('-', *instants)})) > 14 * 3600)"
+    return sql.or_(f"(({x.zone} = {NO_ZONE}) = ({y.zone} = {NO_ZONE}))", apart)
+
+
+def _is_opaque(kind: Kind) -> bool:
+    """Whether its terms are equal to themselves, and known to differ from all others."""
+    return isinstance(kind, Resource) or (isinstance(kind, Lexical) and str(kind.tag)[0] == "@")
+
+
+def _opaque(term: Term) -> str:
+    tagged = [f"prefix({c[1]}, '@')" for kind, c in term.parts.items() if kind == ANY_LITERAL]
+    return sql.or_(term.only(_is_opaque).bound(), *tagged)
+
+
+def _families(term: Term) -> dict[str, str]:
+    """For each family of values, the rows in which the term is a well-formed member."""
+    found = {family: sql.not_null(value) for family, value in values.orderable(term).items()}
+    return found | ({"number": values.is_number(term)} if values.numbers(term) else {})
+
+
+def _always_valued(term: Term) -> bool:
+    return all(isinstance(kind, Native) or kind == Lexical(STRING) for kind in term.parts)
+
+
+def equal(a: Term, b: Term) -> str:
+    """Values of one family compare by value. Otherwise terms are equal if they are the same, and
+    differ if we can tell; two literals of which one is ill-formed or of unknown type are an error.
+    """
+    if all(map(_is_opaque, a.parts)) or all(map(_is_opaque, b.parts)):
+        return decided(identical(a, b), a, b)
+    by_value, left, right = compare("=", a, b), _families(a), _families(b)
+    both = sql.and_(a.bound(), b.bound())
+    if _always_valued(a) and _always_valued(b):
+        if len(left) == 1 and left.keys() == right.keys():
+            return by_value
+        return sql.coalesce(by_value, sql.when(both, sql.FALSE))
+    dates = sql.and_(left.get(DATE, sql.FALSE), right.get(DATE, sql.FALSE))
+    valued = sql.and_(sql.or_(*left.values()), sql.or_(*right.values()), sql.not_(dates))
+    differ = sql.and_(both, sql.or_(_opaque(a), _opaque(b), valued))
+    return sql.coalesce(by_value, sql.case((identical(a, b), sql.TRUE), (differ, sql.FALSE)))
+
+
+def member(term: Term, options: list[Term]) -> str:
+    """IN. Constants that equal nothing but themselves make one list for the engine to look up."""
+
+    def listed(option: Term) -> bool:
+        if option.constant is None or isinstance(option.constant, Iri):
+            return option.constant is not None
+        if len(term.parts) != 1 or not _always_valued(term) or not _always_valued(option):
+            return False
+        (kind,), (other,) = term.parts, option.parts
+        loose = isinstance(kind, Native) and kind.datatype in (FLOAT, DOUBLE, DATE_TIME)
+        return overlap(kind, other) and not loose
+
+    constants = [each.constant for each in options if each.constant is not None and listed(each)]
+    looked_up = decided(among(term, constants), term) if constants else sql.FALSE
+    return sql.or_(looked_up, *(equal(term, each) for each in options if not listed(each)))
+
+
+def sort_keys(term: Term) -> list[str]:
+    """Values that order terms as ORDER BY does, when nulls come first."""
+    blanks = term.only(lambda kind: isinstance(kind, Resource) and kind.blank)
+    iris = term.only(lambda kind: isinstance(kind, Resource) and not kind.blank)
+    literals = term.only(lambda kind: not isinstance(kind, Resource))
+    valued = [*_numeric_keys(literals), *values.orderable(literals).values()]
+    rest = Term({}) if _always_valued(literals) else literals
+    rest = rest.when(sql.and_(*map(sql.is_null, valued)))
+    # A row sets the keys of one group only, and sorts after those that set a later one.
+    keys = [*valued, rest.text(), rest.tag(), iris.text(), blanks.text()]
+    return [key for key in keys if key != sql.NULL]
+
+
+def _numeric_keys(term: Term) -> list[str]:
+    readings = values.numbers(term)
+    if len(readings) < 2:
+        return [number.sql for number in readings.values()]
+    floating = values.promoted(readings, DOUBLE) if readings.keys() - {INTEGER, DECIMAL} else None
+    # Exact numbers that round to one double are still in order among themselves.
+    exact = values.promoted(readings, DECIMAL)
+    if floating is None or exact is None:
+        return [number.sql for number in (floating, exact) if number]
+    return [
+        floating.sql,
+        f"COALESCE(TRY({exact.sql}), TRY_CAST({floating.sql} AS DECIMAL(38, 18)))",
+    ]

@@ -1,0 +1,77 @@
+"""XPath regular expressions, in the engine's dialect (RE2)."""
+
+import re
+
+from bolster.errors import InvalidInput, Unsupported
+
+_NAME_START = r"\p{L}_:"
+_NAME = _NAME_START + r"\p{Nd}\p{M}.\-"
+# XPath's classes are Unicode-wide; RE2's are ASCII. Each is given as the inside of [...].
+_CLASSES = {
+    "d": r"\p{Nd}",
+    "D": r"\P{Nd}",
+    "w": r"\p{L}\p{M}\p{N}\p{S}",
+    "W": r"\p{P}\p{Z}\p{C}",
+    "s": r" \t\n\r",
+    "S": r"\x00-\x08\x0b\x0c\x0e-\x1f!-\x{10ffff}",
+    "i": _NAME_START,
+    "c": _NAME,
+}
+_PIECE = re.compile(r"\\[pP]\{[^}]*\}|\\.|.", re.DOTALL)
+
+
+def translate(pattern: str, flags: str) -> str:
+    if unknown := set(flags) - set("smixq"):
+        raise InvalidInput(f"'{min(unknown)}' is not a regex flag", "Use s, m, i, x or q.")
+    modes = "".join(flag for flag in ("i" if "q" in flags else "ims") if flag in flags)
+    body = _quoted(pattern) if "q" in flags else "".join(_pieces(pattern, flags))
+    return f"(?{modes}){body}" if modes else body
+
+
+def _quoted(text: str) -> str:
+    return re.sub(r"[\\.^$|?*+()\[\]{}]", r"\\\g<0>", text)
+
+
+def _pieces(pattern: str, flags: str) -> list[str]:
+    pieces: list[str] = []
+    in_class = False
+    for piece in _PIECE.findall(pattern):
+        escaped = piece[1:] if piece[0] == "\\" else ""
+        if in_class and piece == "[" and pieces[-1] == "-":
+            raise _refusal("Subtracting character classes")
+        if escaped in tuple("123456789"):
+            raise _refusal("A back-reference")
+        if escaped[1:].startswith("{Is") or escaped in ("I", "C"):
+            raise _refusal(f"'{piece}'")
+        if escaped in _CLASSES:
+            pieces.append(_CLASSES[escaped] if in_class else f"[{_CLASSES[escaped]}]")
+        elif in_class or not ("x" in flags and piece in " \t\n\r"):
+            any_character = piece == "." and not in_class and "s" not in flags
+            pieces.append(r"[^\n\r]" if any_character else piece)
+        in_class = piece != "]" if in_class else piece == "["
+    return pieces
+
+
+def _refusal(feature: str) -> Unsupported:
+    return Unsupported(
+        f"{feature} is not supported in regular expressions", "Write the pattern without it."
+    )
+
+
+def translate_replacement(replacement: str, flags: str) -> str:
+    """`$1` becomes `\\1`."""
+    if "q" in flags:
+        return replacement.replace("\\", "\\\\")
+
+    def one(found: re.Match[str]) -> str:
+        piece = found[0]
+        if len(piece) == 1:
+            cause = f"The replacement '{replacement}' has a stray '{piece}'"
+            raise InvalidInput(cause, "Write $1 for a group, and put a backslash before $ or \\.")
+        return "\\" + piece[1] if piece[0] == "$" else "$" if piece == r"\$" else piece
+
+    return re.sub(r"\\[\\$]|\$[0-9]|[\\$]", one, replacement)
+
+
+def count_groups(translated: str) -> int:
+    return len(re.findall(r"\((?!\?)", re.sub(r"\\.|\[(?:\\.|[^\]])*\]", "", translated)))

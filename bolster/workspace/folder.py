@@ -1,0 +1,117 @@
+"""The files that users write: the ontology, wrappers, saved queries and settings."""
+
+import os
+import re
+import shutil
+import tomllib
+from pathlib import Path
+
+from bolster.catalog.documents import validated
+from bolster.catalog.ontology_files import SUFFIXES
+from bolster.errors import InvalidInput, NotFound, did_you_mean
+from bolster.settings import Settings
+from bolster.sources.files import Stamp, stamp_of
+
+PARTS = ("ontology", "wrappers", "queries")
+_DECLARING = {"ontology": SUFFIXES, "wrappers": (".yaml", ".yml")}
+_SETTINGS = "bolster.toml"
+_NEW_ONTOLOGY = """\
+@prefix :     <http://example.org/> .
+@prefix bol:  <urn:bolster:> .
+@prefix owl:  <http://www.w3.org/2002/07/owl#> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+@prefix xsd:  <http://www.w3.org/2001/XMLSchema#> .
+
+# Declare your classes, features and links here. For example:
+# :Product a owl:Class ; owl:hasKey (:sku) .
+# :sku     a owl:DatatypeProperty ; rdfs:range xsd:string .
+# :madeBy  a owl:ObjectProperty .
+"""
+
+
+def read_text(path: Path, shown: str) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise InvalidInput("It is not UTF-8 text", "Save it as UTF-8.", file=shown) from error
+    except OSError as error:
+        raise InvalidInput(
+            f"It cannot be read: {error.strerror}", "Check the path.", file=shown
+        ) from error
+
+
+class Folder:
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(root).resolve()
+        if not any((self.root / part).is_dir() for part in _DECLARING):
+            raise InvalidInput(
+                f"{self.root} is not a Bolster project: it has no ontology/ or wrappers/",
+                "Run `bolster init` there, or name another folder with --project.",
+            )
+
+    def stamps(self) -> dict[str, Stamp]:
+        """The version of each declaring file, by its path in the project."""
+        found = {}
+        for part, suffixes in _DECLARING.items():
+            folder = self.root / part
+            for name in sorted(os.listdir(folder)) if folder.is_dir() else ():
+                if name.lower().endswith(suffixes) and not name.startswith("."):
+                    try:
+                        found[f"{part}/{name}"] = stamp_of(os.stat(f"{folder}/{name}"))
+                    except OSError:  # a broken link; reading it will say so
+                        found[f"{part}/{name}"] = (0, 0, 0, 0)
+        return found
+
+    def read(self, path: str) -> str:
+        return read_text(self.root / path, path)
+
+    def settings(self) -> Settings:
+        text = self.read(_SETTINGS) if (self.root / _SETTINGS).exists() else ""
+
+        def line(keys: tuple[str, ...]) -> int | None:
+            found = re.search(rf"(?m)^\W*{re.escape(keys[:2][-1])}\b", text)
+            return found and text.count("\n", 0, found.end()) + 1
+
+        try:
+            return validated(Settings, tomllib.loads(text), _SETTINGS, line)
+        except tomllib.TOMLDecodeError as error:
+            raise InvalidInput(f"Not valid TOML: {error}", "Correct it.", file=_SETTINGS) from error
+
+    def saved_queries(self) -> list[str]:
+        return sorted(path.stem for path in (self.root / "queries").glob("*.rq"))
+
+    def saved_query(self, name: str) -> tuple[str, str]:
+        """Its text, and its path in the project."""
+        known = self.saved_queries()
+        if name not in known:
+            listed = f"Those in queries/ are: {', '.join(known) or 'none'}."
+            raise NotFound(f"There is no saved query '{name}'", did_you_mean(name, known, listed))
+        return self.read(path := f"queries/{name}.rq"), path
+
+
+def initialize(root: Path, example: bool) -> None:
+    """Makes a project. No file that is there is changed."""
+    taken = [part for part in PARTS[:2] if (root / part).is_dir() and any((root / part).iterdir())]
+    if taken:
+        raise InvalidInput(f"{root} already has a project's {taken[0]}/", "Choose an empty folder.")
+    package = Path(__file__).parent.parent
+    # A wheel carries the example inside the package; in a checkout it is the repository's root.
+    source = package / "example" if (package / "example").is_dir() else package.parent
+    try:
+        for part in PARTS:
+            (root / part).mkdir(parents=True, exist_ok=True)
+            if example:
+                shutil.copytree(
+                    source / part, root / part, dirs_exist_ok=True, copy_function=_copy_new
+                )
+        if not example:
+            (root / "ontology" / "ontology.ttl").write_text(_NEW_ONTOLOGY, encoding="utf-8")
+    except OSError as error:
+        raise InvalidInput(
+            f"{root} cannot be written: {error}", "Choose another folder."
+        ) from error
+
+
+def _copy_new(source: str, target: str) -> None:
+    if not os.path.exists(target):
+        shutil.copyfile(source, target)

@@ -1,0 +1,220 @@
+"""The Python API. Each call goes through the running server if there is one."""
+
+import json
+import os
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from bolster.algebra.nodes import Dataset
+from bolster.catalog.documents import YamlDocument
+from bolster.errors import InvalidInput, StateError
+from bolster.results.answer import Answer, Question
+from bolster.results.formats import TERMS, format_named
+from bolster.sources.prepare import Progress
+from bolster.workspace.folder import Folder, read_text
+from bolster.workspace.local import Workspace
+from bolster.workspace.state import OwnedByServer, State
+
+if TYPE_CHECKING:
+    from bolster.workspace.remote import Remote
+    from bolster.workspace.result import Result
+
+T = TypeVar("T")
+Query = str | os.PathLike[str]  # SPARQL text, a file, or the name of a saved query
+_HANDOVER_TRIES = 50
+
+
+class BolsterWarning(UserWarning):
+    """An answer is partial, or an edit to the project could not be applied."""
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, BolsterWarning, stacklevel=4)
+
+
+class Project:
+    def __init__(
+        self,
+        directory: str | os.PathLike[str],
+        progress: Progress = lambda *_: None,
+        warn: Callable[[str], None] = _warn,
+    ) -> None:
+        self.folder = Folder(directory)
+        self._state = State(self.folder.root)
+        self._progress, self._warn = progress, warn
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return Workspace(self.folder, self._state, self._progress)
+
+    def _call(self, here: Callable[[Workspace], T], there: Callable[["Remote"], T]) -> T:
+        for _ in range(_HANDOVER_TRIES):
+            try:
+                if address := self._state.server():
+                    from bolster.workspace.remote import Remote
+
+                    return there(Remote(address))
+                return here(self._workspace)
+            except OwnedByServer:
+                time.sleep(0.1)
+        raise StateError("A server holds this project but does not answer", "Restart it.")
+
+    def _report(self, warning: str | None, left_out: Sequence[str] = ()) -> None:
+        for message in filter(None, [warning, *(f"Left out: {note}" for note in left_out)]):
+            self._warn(message)
+
+    def status(self) -> dict[str, Any]:
+        """Applies any edits, and gives the `release` in use and a `warning` if one was invalid."""
+        status = self._call(Workspace.status, lambda server: server.status())
+        self._report(status["warning"])
+        return status
+
+    def query(
+        self,
+        query: Query,
+        parameters: Mapping[str, object] | None = None,
+        *,
+        catalog: bool = False,
+        partial: bool = False,
+        optimize: bool = True,
+        default_graphs: Sequence[str] = (),
+        named_graphs: Sequence[str] = (),
+    ) -> "Result":
+        """With `catalog`, the query is over the catalogue instead of the data."""
+        from bolster.workspace.result import Result
+
+        graphs = (
+            Dataset(tuple(default_graphs), tuple(named_graphs))
+            if default_graphs or named_graphs
+            else None
+        )
+        options = {"catalog": catalog, "partial": partial, "optimize": optimize}
+        return Result(self.answer(query, TERMS.name, parameters, dataset=graphs, **options))
+
+    def answer(
+        self,
+        query: Query,
+        format: str,
+        parameters: Mapping[str, object] | None = None,
+        *,
+        catalog: bool = False,
+        partial: bool = False,
+        optimize: bool = True,
+        dataset: Dataset | None = None,
+    ) -> Answer:
+        """The answer as bytes in a format such as json or csv. Close its `body` after use."""
+        run, path = (
+            (Workspace.ask_catalog, "/catalog/sparql") if catalog else (Workspace.answer, "/sparql")
+        )
+        with self._text_of(query) as text:
+            question = Question(text, _arguments(parameters), dataset, partial, optimize)
+            answer = self._call(
+                lambda workspace: run(workspace, question, lambda form: format_named(format, form)),
+                lambda server: server.answer(question, format, path),
+            )
+        self._report(answer.warning, answer.left_out)
+        return answer
+
+    def explain(
+        self,
+        query: Query,
+        parameters: Mapping[str, object] | None = None,
+        *,
+        partial: bool = False,
+        optimize: bool = True,
+    ) -> dict[str, Any]:
+        with self._text_of(query) as text:
+            question = Question(text, _arguments(parameters), None, partial, optimize)
+            plan = self._call(
+                lambda here: here.explain(question), lambda there: there.explain(question)
+            )
+        self._report(plan["warning"])
+        return plan
+
+    @contextmanager
+    def _text_of(self, query: Query) -> Iterator[str]:
+        """An error in the text is given the name of its file."""
+        text, shown = str(query), "query"
+        is_sparql = isinstance(query, str) and re.search(
+            r"[{<\n]|(?i:^\s*(select|ask|describe)\s)", text
+        )
+        if not is_sparql and text.strip():
+            if text in self.folder.saved_queries() or not (
+                os.path.isfile(text) or re.search(r"[./\\]", text)
+            ):
+                text, shown = self.folder.saved_query(text)
+            else:
+                text, shown = read_text(Path(text), text), text
+        try:
+            yield text
+        except InvalidInput as error:
+            error.file = error.file or (shown if error.line else None)
+            raise
+
+    def wrappers(self) -> list[dict[str, Any]]:
+        return self._call(Workspace.wrappers, lambda server: server.wrappers())
+
+    def register(self, file: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
+        """Checks a wrapper's file and copies it to wrappers/. If it is invalid, nothing changes."""
+        path = Path(file)
+        text = _rebased(read_text(path, str(path)), path, self.folder.root / "wrappers")
+        name = name or path.stem
+        try:
+            created, problems = self._workspace.write_wrapper(name, text, sandboxed=False)
+        except InvalidInput as error:
+            if Path(error.file or "").stem == name:
+                error.file = str(path)
+            raise
+        for problem in problems:
+            self._warn(problem)
+        return {
+            "wrapper": name,
+            "release": self.status()["release"],
+            "created": created,
+            "problems": problems,
+        }
+
+    def unregister(self, name: str) -> dict[str, Any]:
+        self._workspace.remove_wrapper(name)
+        return {"wrapper": name, "release": self.status()["release"]}
+
+    def validate(self) -> list[dict[str, Any]]:
+        """Findings about the ontology, the mappings and the data; each has a `level` and a `message`."""
+        from bolster.workspace.validate import validate
+
+        return self._call(validate, lambda server: server.validate())
+
+
+def _arguments(parameters: Mapping[str, object] | None) -> dict[str, str]:
+    def spelled(value: object) -> str:
+        if isinstance(value, bool):
+            return json.dumps(value)
+        if isinstance(value, Decimal):
+            return f"{value:f}"
+        return value.isoformat() if isinstance(value, date) else str(value)
+
+    return {name: spelled(value) for name, value in (parameters or {}).items() if value is not None}
+
+
+def _rebased(text: str, file: Path, folder: Path) -> str:
+    """The wrapper with its relative path written from `folder`. The rest stays as it was typed."""
+    node = YamlDocument.parse(text, str(file)).nodes.get(("read", "path"))
+    origin = file.resolve().parent
+    if node is None or origin == folder or not isinstance(node.value, str) or not node.value:
+        return text
+    if os.path.isabs(node.value) or node.value.startswith(("${", "~")):
+        return text
+    moved = Path(os.path.relpath(origin / node.value, folder)).as_posix()
+    return (
+        text[: node.start_mark.index]
+        + json.dumps(moved, ensure_ascii=False)
+        + text[node.end_mark.index :]
+    )

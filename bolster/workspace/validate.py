@@ -1,0 +1,110 @@
+"""Looking over a whole project for what is wrong, or likely not meant."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyoxigraph as ox
+
+from bolster.catalog.consistency import unsatisfiable_classes
+from bolster.errors import EngineError, did_you_mean
+from bolster.model.ontology import Ontology
+from bolster.model.terms import Iri
+from bolster.model.views import TermMap
+from bolster.model.wrapper import Wrapper
+from bolster.vocabulary import OWL, TYPE
+from bolster.workspace.local import Workspace
+
+Finding = tuple[str, str, str]  # a level, a kind and a message
+
+
+def validate(workspace: Workspace) -> list[dict[str, Any]]:
+    return [
+        dict(zip(("level", "kind", "message"), each, strict=True)) for each in _findings(workspace)
+    ]
+
+
+def _findings(workspace: Workspace) -> Iterator[Finding]:
+    runtime, warning = workspace.current()
+    release, ontology = runtime.release, runtime.release.ontology
+    if warning:
+        yield "error", "invalid-edit", warning
+    pins = {source: workspace.sources.pin(versions) for source, versions in release.sources.items()}
+    disjoint = _disjoint_pairs(ontology)
+    given: set[str] = set()
+    for name, wrapper in release.wrappers.items():
+        prepared = workspace.sources.prepare(release, name, pins)
+        for problem in prepared.problems:
+            level = "warning" if problem.skipped_by(wrapper) else "error"
+            yield level, problem.category.replace("_", "-"), str(problem.error(wrapper))
+        yield from _mapping_mistakes(wrapper, ontology, disjoint)
+        stated = {
+            atom.predicate.value for atom in wrapper.stated if isinstance(atom.predicate, Iri)
+        }
+        for each in stated.union(prepared.table.predicates if prepared.table else ()):
+            given |= ontology.properties[each].forward if each in ontology.properties else set()
+    for feature in sorted(ontology.features.keys() - given):
+        yield (
+            "warning",
+            "feature-not-given",
+            f"No wrapper gives the feature {ontology.short(feature)}.",
+        )
+    for axiom in ontology.unused:
+        yield "note", "axiom-unused", f"Answers do not follow from the axiom {axiom}."
+    yield from _contradictions(ontology)
+
+
+def _disjoint_pairs(ontology: Ontology) -> list[tuple[str, str]]:
+    quads = ox.parse(ontology.triples, ox.RdfFormat.N_TRIPLES)
+    pairs = ((q.subject, q.object) for q in quads if q.predicate.value == OWL + "disjointWith")
+    return [
+        (a.value, b.value)
+        for a, b in pairs
+        if isinstance(a, ox.NamedNode) and isinstance(b, ox.NamedNode)
+    ]
+
+
+def _mapping_mistakes(
+    wrapper: Wrapper, ontology: Ontology, disjoint: list[tuple[str, str]]
+) -> Iterator[Finding]:
+    used = [attribute.name for attribute in wrapper.attributes]
+    for name in (each for each in wrapper.declaration.attributes if each not in used):
+        place = f"{wrapper.file}, line {wrapper.lines['attributes', name]}"
+        remedy = did_you_mean(name, used, "Use it, or remove it.")
+        yield (
+            "warning",
+            "attribute-unused",
+            f"{place}: The view does not use the attribute '{name}'. {remedy}",
+        )
+    classes: dict[TermMap, set[str]] = {}
+    for atom in () if wrapper.is_rdf else wrapper.atoms:
+        if atom.predicate == Iri(TYPE) and isinstance(atom.object, Iri):
+            classes.setdefault(atom.subject, set()).add(atom.object.value)
+    for a, b in (pair for pair in disjoint if any(set(pair) <= each for each in classes.values())):
+        cause = (
+            f"A node is both a {ontology.short(a)} and a {ontology.short(b)}, which are disjoint"
+        )
+        yield (
+            "error",
+            "disjoint-classes",
+            f"{wrapper.file}: {cause}. Check its properties' domains and ranges.",
+        )
+
+
+def _contradictions(ontology: Ontology) -> Iterator[Finding]:
+    try:
+        found = unsatisfiable_classes(ontology)
+    except EngineError as error:
+        yield "warning", "not-checked", str(error)
+        return
+    if found is None:
+        yield (
+            "note",
+            "not-checked",
+            "Classes were not checked for contradictions. Install Java for that.",
+        )
+    for name in found or ():
+        yield (
+            "error",
+            "class-unsatisfiable",
+            f"By the axioms, nothing can be a {ontology.short(name)}.",
+        )
