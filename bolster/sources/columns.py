@@ -18,7 +18,8 @@ _LOOKS = {
     BOOLEAN: "(?i)true|false",
     INTEGER: r"-?(0|[1-9]\d{0,37})",
     DECIMAL: r"-?(0|[1-9]\d{0,18})?\.\d{1,19}|-?(0|[1-9]\d{0,18})",
-    DOUBLE: r"-?(0|[1-9]\d{0,18})?\.\d+([eE][+-]?\d+)?|-?(0|[1-9]\d{0,18})([eE][+-]\d+)?|NaN|-?(?i:inf(inity)?)",
+    DOUBLE: r"-?(0|[1-9]\d{0,18})?\.\d+([eE][+-]?\d+)?|-?(0|[1-9]\d{0,18})([eE][+-]\d+)?"
+    "|NaN|-?(?i:inf(inity)?)",
     DATE: ISO_DAY,
     DATE_TIME: f"{ISO_MOMENT}|{ISO_DAY}",
 }
@@ -132,7 +133,7 @@ class Columns:
         return Cleaned(self.layers.share(value), sql_type, nested)
 
     def possible_types(self, name: str) -> list[str] | None:
-        """The datatypes that all of the column's values have, narrowest first; None if it has none."""
+        """The datatypes that all of its values have, narrowest first; None if it has none."""
         cleaned, rules = self.cleaned(name), self.rules(name)
         raw = self._raw.get(name) or RawColumn(sql.NULL, untyped=True)
         text = f"trim({sql.cast(cleaned.value, 'VARCHAR')}, {BLANKS})"
@@ -144,10 +145,9 @@ class Columns:
                 if rules.values or not raw.json_type
                 else f"({raw.json_type} IS DISTINCT FROM 'VARCHAR')"
             )
-            tests |= {
-                datatype: f"bool_and({sql.when(sql.not_null(text), sql.and_(free, sql.matches(text, look)))})"
-                for datatype, look in _LOOKS.items()
-            }
+            for datatype, look in _LOOKS.items():
+                fits = sql.and_(free, sql.matches(text, look))
+                tests[datatype] = f"bool_and({sql.when(sql.not_null(text), fits)})"
         count, *passed = self.layers.measure([f"count({cleaned.value})", *tests.values()])
         if not count:
             return None

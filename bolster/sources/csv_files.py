@@ -112,7 +112,8 @@ def _load(reading: Reading, layout: _Layout, positions: list[int], newline: str 
 def _rejected(reading: Reading, layout: _Layout) -> list[Problem]:
     blank = sql.string(layout.delimiter + " \t\r\n")
     count, line, text, kind = reading.session.row(
-        f"""SELECT count(DISTINCT line), min(line), arg_min(csv_line, line), arg_min(error_type, line)
+        f"""SELECT count(DISTINCT line), min(line), arg_min(csv_line, line),
+            arg_min(error_type, line)
         FROM reject_errors WHERE trim(csv_line, {blank}) <> ''"""
     )
     if not count:

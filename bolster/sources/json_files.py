@@ -20,7 +20,8 @@ def header(reading: Reading) -> Header:
     try:
         reading.session.rows(
             f"""CREATE TEMP TABLE records AS SELECT json, COALESCE({_GOOD}, false) AS good
-            FROM read_json_objects({path}, {options}, compression = 'uncompressed', hive_partitioning = false)"""
+            FROM read_json_objects({path}, {options},
+                compression = 'uncompressed', hive_partitioning = false)"""
         )
     except EngineError as error:
         detail = error.cause.rpartition('", ')[2]
@@ -39,7 +40,8 @@ def read(reading: Reading) -> Raw:
     in_quotes = f"""regexp_replace(json || '0', '{_UP_TO_NUMBER}', '\\1"\\2"', 'g')[:-4]"""
     exact = rf"if(regexp_matches(json, '\d[.eE]'), {in_quotes}, CAST(json AS VARCHAR))"
     items = "".join(
-        f", types[{n}] AS k{n}, if(types[{n}] IN ('ARRAY', 'OBJECT'), json ->> {sql.string('/' + key)}, texts[{n}]) AS c{n}"
+        f", types[{n}] AS k{n}, if(types[{n}] IN ('ARRAY', 'OBJECT'), "
+        f"json ->> {sql.string('/' + key)}, texts[{n}]) AS c{n}"
         for n, key in enumerate(keys, 1)
     )
     reading.session.rows(

@@ -137,7 +137,7 @@ class Sources:
         listed = {w: each for w, each in pin.items() if not isinstance(each, Problem)}
         # A version may be declared before its first file arrives.
         if not files and not (is_glob(path) and any(listed.values())):
-            remedy = f"Restore the data, or correct read.path in {wrapper.file}; it is relative to that file."
+            remedy = f"Restore the data, or correct read.path, relative to {wrapper.file}."
             return Share(problems=[Problem("unreadable", f"no file matches {path}", remedy)])
         rivals: dict[str, list[Wrapper]] = defaultdict(list)
         for version, matched in listed.items():

@@ -52,10 +52,11 @@ def stage(
         SELECT {node("s")}, q.p, {node("o")}, json_extract_string(NULLIF(q.text, ''), '$'),
             if(q.text <> '', {tag}, NULL), {node("g")}
         FROM (SELECT {named} AS q FROM (
-            SELECT regexp_extract(line, '{_QUAD}', ['s', 'p', 'o', 'text', 'language', 'datatype', 'g']) AS q
-            FROM read_csv({engine_path(str(lines))}, columns = {{line: 'VARCHAR'}}, auto_detect = false,
-                header = false, delim = e'\\x01', quote = '', escape = '', comment = '',
-                max_line_size = {2**24}, hive_partitioning = false)))"""
+            SELECT regexp_extract(line, '{_QUAD}',
+                ['s', 'p', 'o', 'text', 'language', 'datatype', 'g']) AS q
+            FROM read_csv({engine_path(str(lines))}, columns = {{line: 'VARCHAR'}},
+                auto_detect = false, header = false, delim = e'\\x01', quote = '', escape = '',
+                comment = '', max_line_size = {2**24}, hive_partitioning = false)))"""
     )
     tags = f"COALESCE(o_tag, if(o_iri IS NULL, '{BLANK_TAG}', '{IRI_TAG}'))"
     predicates = dict(session.rows(f"SELECT p_iri, list(DISTINCT {tags}) FROM quads GROUP BY ALL"))

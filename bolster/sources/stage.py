@@ -195,7 +195,10 @@ class _Stager:
             if cleaned.nested == sql.FALSE:
                 return _Value(cleaned.value, cleaned.type)
             return _Value(
-                f"if({cleaned.nested}, TRY_CAST({cleaned.value} AS JSON), to_json({cleaned.value}))",
+                sql.case(
+                    (cleaned.nested, f"TRY_CAST({cleaned.value} AS JSON)"),
+                    otherwise=f"to_json({cleaned.value})",
+                ),
                 "JSON",
             )
         value = self._column(name, datatype)
@@ -273,7 +276,8 @@ class _Stager:
                     f"arg_min({sql.cast(check.shown, 'VARCHAR')}, {ROW_COLUMN})",
                 ]
                 row, value = self._reading.session.row(self._layers.select(first, check.failed))
-                cause = f"{self._name}, row {row + 1}: {quoted(value).join(check.cause)}{counted(count, 'row')}"
+                what = quoted(value).join(check.cause) + counted(count, "row")
+                cause = f"{self._name}, row {row + 1}: {what}"
                 names = affected[check]
                 yield Problem(
                     check.category, cause, check.remedy, None if names is None else tuple(names)

@@ -34,7 +34,8 @@ def closure(plan: n.Closure, edges: Relation, seeds: Relation | None, names: Nam
     def step(source: str, at: list[Term]) -> str:
         same_graph = identical(at[0], edge[0]) if graphs else sql.TRUE
         on = sql.and_(same_graph, identical(at[2], edge[1]))
-        return f"SELECT {', '.join(_columns([*at[:2], edge[2]]))} FROM {source} JOIN {edge_name} ON {on}"
+        further = ", ".join(_columns([*at[:2], edge[2]]))
+        return f"SELECT {further} FROM {source} JOIN {edge_name} ON {on}"
 
     edge_name, edge_head, edge = table("edge")
     walk_name, walk_head, walk = table("walk")

@@ -12,13 +12,13 @@ from bolster.errors import InvalidInput, did_you_mean
 from bolster.model.wrapper import Formula
 
 ALLOWED_FUNCTIONS = frozenset(
-    """abs acos asin atan atan2 cbrt ceil ceiling cos degrees exp floor greatest isfinite isinf isnan
-    least ln log log10 log2 pi pow power radians round round_even sign sin sqrt tan trunc
+    """abs acos asin atan atan2 cbrt ceil ceiling cos degrees exp floor greatest isfinite isinf
+    isnan least ln log log10 log2 pi pow power radians round round_even sign sin sqrt tan trunc
     cast try_cast coalesce if ifnull nullif
-    ascii chr concat concat_ws contains ends_with format instr lcase left len length lower lpad ltrim
-    md5 nfc_normalize position printf regexp_extract regexp_full_match regexp_matches regexp_replace
-    replace reverse right rpad rtrim sha1 sha256 split_part starts_with string_split strip_accents
-    strpos substr substring translate trim ucase upper url_decode url_encode
+    ascii chr concat concat_ws contains ends_with format instr lcase left len length lower lpad
+    ltrim md5 nfc_normalize position printf regexp_extract regexp_full_match regexp_matches
+    regexp_replace replace reverse right rpad rtrim sha1 sha256 split_part starts_with string_split
+    strip_accents strpos substr substring translate trim ucase upper url_decode url_encode
     date_add date_diff date_part date_sub date_trunc day dayname dayofweek dayofyear epoch epoch_ms
     extract hour isodow last_day make_date make_time make_timestamp minute month monthname quarter
     second strftime strptime timezone to_days to_hours to_minutes to_seconds to_timestamp
@@ -28,7 +28,8 @@ ALLOWED_FUNCTIONS = frozenset(
 )
 # Words that may stand before a bracket and are not calls: operators, and types with a size.
 _NOT_CALLS = frozenset(
-    "and or not in is like ilike between case when then else from interval decimal numeric varchar".split()
+    """and or not in is like ilike between case when then else from interval
+    decimal numeric varchar""".split()
 )
 _FORBIDDEN: dict[type[exp.Expr], str] = {
     exp.Query: "a subquery",

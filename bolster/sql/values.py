@@ -179,7 +179,7 @@ def moment(term: Term, datatype: str) -> Moment:
 
 
 def durations(term: Term) -> tuple[str, str]:
-    """A duration in seconds and in months. One that has both has neither, as they do not compare."""
+    """A duration in seconds and in months. One that mixes the two cannot be compared."""
 
     def total(text: str, units: dict[str, int]) -> str:
         fields = (

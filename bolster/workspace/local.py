@@ -160,7 +160,7 @@ class Workspace:
         problems = self.sources.try_out(
             wrapper, self.sources.pin(release.sources[wrapper.source])
         ).problems
-        # A file that fits no version may be waiting for the next wrapper, and is no fault of this one.
+        # A file that fits no version may be waiting for the next wrapper; that is no refusal.
         for problem in (each for each in problems if each.category in ("unfit", "unreadable")):
             raise InvalidInput(
                 problem.cause, problem.remedy, file=path, line=wrapper.lines.get(("read",))

@@ -187,7 +187,7 @@ class Project:
         return {"wrapper": name, "release": self.status()["release"]}
 
     def validate(self) -> list[dict[str, Any]]:
-        """Findings about the ontology, the mappings and the data; each has a `level` and a `message`."""
+        """Findings on the ontology, mappings and data, each with a `level` and a `message`."""
         from bolster.workspace.validate import validate
 
         return self._call(validate, lambda server: server.validate())

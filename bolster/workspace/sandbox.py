@@ -36,7 +36,7 @@ def check_sandbox(wrapper: Wrapper, root: Path, sandbox: Sandbox) -> None:
             f"The path cannot be read: {error.cause}", error.remedy, **place
         ) from error
     if not inside:
-        remedy = "Move the data into the project, outside hidden folders, or add to sandbox.paths in bolster.toml."
+        remedy = "Keep the data in a visible folder of the project, or add to sandbox.paths."
         raise Forbidden(f"A wrapper sent over HTTP may not read {written}", remedy, **place)
 
 
