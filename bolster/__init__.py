@@ -3,13 +3,13 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from bolster.errors import BolsterError, EngineError, InvalidInput, SourceError
+from bolster.errors import BolsterError, BolsterWarning, EngineError, InvalidInput, SourceError
 
 if TYPE_CHECKING:
     from bolster.workspace.project import Project
 
 __version__ = "0.1.0"
-__all__ = ["BolsterError", "EngineError", "InvalidInput", "SourceError", "open"]
+__all__ = ["BolsterError", "BolsterWarning", "EngineError", "InvalidInput", "SourceError", "open"]
 
 
 def open(directory: str | PathLike[str] = ".") -> "Project":

@@ -1,5 +1,6 @@
 """The errors that users see. Each has one shape: where, what went wrong, and what to do."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -61,6 +62,14 @@ class Forbidden(InvalidInput):
     status = 403
 
 
+class Unrepresentable(InvalidInput):
+    """The answer holds something that the format which was asked for cannot."""
+
+    slug = "unrepresentable"
+    title = "The answer does not fit the format"
+    status = 406
+
+
 class SourceError(BolsterError):
     """A source that the query needs is missing, unreadable or holds a bad value."""
 
@@ -73,6 +82,11 @@ class EngineError(BolsterError):
     slug = "engine-failed"
     title = "The engine failed"
 
+    @classmethod
+    def timed_out(cls, seconds: float) -> "EngineError":
+        remedy = "Narrow it, or raise engine.timeout in bolster.toml."
+        return cls(f"The query ran for more than {seconds:g} seconds", remedy)
+
 
 class StateError(BolsterError):
     """The `.bolster` folder cannot be used."""
@@ -81,9 +95,18 @@ class StateError(BolsterError):
     title = "The state folder cannot be used"
 
 
+class BolsterWarning(UserWarning):
+    """An answer is partial, or an edit to the project could not be applied."""
+
+
 BY_SLUG: dict[str, type[BolsterError]] = {
     kind.slug: kind for kind in (*BolsterError.__subclasses__(), *InvalidInput.__subclasses__())
 }
+
+
+def printable(message: str) -> str:
+    """Messages quote users' data, whose control characters must not reach a terminal or a log."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], message)
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

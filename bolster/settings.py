@@ -20,9 +20,9 @@ class Sandbox(_Section):
 
 
 class Engine(_Section):
-    memory_limit: str | None = Field(default=None, pattern=r"^[0-9.]+ ?[KMGT]i?B$")
-    threads: int | None = Field(default=None, ge=1)
-    timeout: float | None = Field(default=None, gt=0)
+    memory_limit: str | None = Field(default=None, pattern=r"^[0-9]+(\.[0-9]+)? ?[KMGT]i?B$")
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    timeout: float | None = Field(default=None, gt=0, le=1_000_000)
 
 
 class Settings(_Section):

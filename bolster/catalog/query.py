@@ -1,77 +1,89 @@
-"""Users' queries over the catalogue, which the RDF store itself answers."""
+"""Users' queries over the catalogue, which the RDF store answers in a process of its own."""
 
+import json
+import subprocess
+import sys
 from collections.abc import Mapping
 from typing import IO, Any
 
 import pyoxigraph as ox
 
-from bolster.algebra.nodes import Dataset, Query
-from bolster.catalog.store import Catalog
-from bolster.errors import InvalidInput
+from bolster.algebra.nodes import Query
+from bolster.catalog import evaluator
+from bolster.errors import EngineError, InvalidInput
 from bolster.model.terms import BLANK_TAG, IRI_TAG
-from bolster.results.formats import Format
 from bolster.sparql.tokens import tokenize
 
-# The store's parser and planner recurse, and a long chain of operators would end the process.
-MAX_TOKENS = 1000
+DEFAULT_TIMEOUT = 60.0  # seconds
 
 
-def answer(
-    catalog: Catalog,
+def evaluate(
+    quads: bytes,
     text: str,
     query: Query,
-    dataset: Dataset | None,
     prefixes: Mapping[str, str],
-    format: Format,
+    format: str,
+    seconds: float,
     out: IO[bytes],
 ) -> None:
-    """`query` is `text` as Bolster's parser read it, which refuses SERVICE and deep nesting."""
-    tokens = tokenize(text)
-    if len(tokens) > MAX_TOKENS:
-        raise InvalidInput(f"A catalogue query has at most {MAX_TOKENS:,} tokens", "Shorten it.")
-    graphs: dict[str, Any] = {"use_default_graph_as_union": query.dataset is None}
+    """`query` is `text` as Bolster's parser read it, which refuses Update and SERVICE."""
+    task = {
+        "query": _respelled(text),
+        "prefixes": dict(prefixes),
+        "default": query.dataset and query.dataset.default,
+        "named": query.dataset and query.dataset.named,
+        "format": format,
+        "seconds": seconds,
+    }
     try:
-        if dataset:
-            default, named = (
-                list(map(ox.NamedNode, each)) for each in (dataset.default, dataset.named)
-            )
-            graphs = {"default_graph": default, "named_graphs": named}
-        # Only the tokens that were checked are passed on, so that both parsers see one query.
-        checked = " ".join(token.text for token in tokens)
-        results: Any = catalog.store.query(checked, prefixes=dict(prefixes), **graphs)
-        _write(results, query, format, out)
-        return
-    except (SyntaxError, ValueError, RuntimeError, OSError) as error:
-        cause = f"The catalogue cannot answer this: {error}"
-    # Raised out here: a traceback would keep the iterator, which aborts if another thread drops it.
-    results = None
-    raise InvalidInput(cause, "Correct the query.")
-
-
-def _write(results: Any, query: Query, format: Format, out: IO[bytes]) -> None:
-    if not format.binary:
-        is_graph = isinstance(results, ox.QueryTriples)
-        results.serialize(
-            out, (ox.RdfFormat if is_graph else ox.QueryResultsFormat).from_extension(format.name)
+        done = subprocess.run(
+            [sys.executable, "-P", evaluator.__file__],
+            input=json.dumps(task).encode() + b"\n" + quads,
+            stdout=out,
+            stderr=subprocess.PIPE,
+            timeout=seconds,
         )
-        return
+    except subprocess.TimeoutExpired:
+        raise EngineError.timed_out(seconds) from None
+    if done.returncode == evaluator.REFUSED:
+        cause = done.stderr.decode(errors="replace")[:300]
+        raise InvalidInput(f"The catalogue cannot answer this: {cause}", "Correct the query.")
+    if done.returncode:
+        raise InvalidInput("The query is too deep or too large for the catalogue", "Simplify it.")
+    out.seek(0)
+
+
+def _respelled(text: str) -> str:
+    """Only the tokens that were checked, so that both parsers see one query."""
+    tokens = tokenize(text.removeprefix("\ufeff"))
+    # The store refuses a space between some functions and their arguments.
+    return "".join(token.text if token.key == "(" else f" {token.text}" for token in tokens)
+
+
+def as_terms(answer: IO[bytes], query: Query, out: IO[bytes]) -> None:
+    """From SPARQL results JSON, or for a graph from N-Triples, to Bolster's exact Arrow form."""
     import pyarrow as pa
 
     from bolster.results.tables import write_terms
 
-    if isinstance(results, ox.QueryBoolean):
-        names, rows = ["boolean"], [[ox.Literal(bool(results))]]
-    elif isinstance(results, ox.QueryTriples):
-        names, rows = ["subject", "predicate", "object"], [list(triple) for triple in results]
-    else:
-        names = [variable.name for variable in query.variables]
-        rows = [[solution[name] for name in names] for solution in results]
+    names, rows = _rows(answer, query)
     columns = []
     for i in range(len(names)):
         columns.append(pa.array([row[i] and row[i].value for row in rows], pa.string()))
         columns.append(pa.array([row[i] and _tag(row[i]) for row in rows], pa.string()))
     table = pa.table(columns or [pa.nulls(len(rows))], list(map(str, range(len(columns) or 1))))
     write_terms(table.to_reader(), query.form, names, [None] * len(names), out)
+
+
+def _rows(answer: IO[bytes], query: Query) -> tuple[list[str], list[list[Any]]]:
+    if query.form == "ASK":
+        return ["boolean"], [[ox.Literal(json.load(answer)["boolean"])]]
+    if query.form == "SELECT":
+        names = [variable.name for variable in query.variables]
+        solutions: Any = ox.parse_query_results(answer.read(), ox.QueryResultsFormat.JSON)
+        return names, [[solution[name] for name in names] for solution in solutions]
+    quads = ox.parse(answer.read(), ox.RdfFormat.N_TRIPLES, lenient=True)
+    return ["subject", "predicate", "object"], [list(quad.triple) for quad in quads]
 
 
 def _tag(term: Any) -> str:

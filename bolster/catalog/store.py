@@ -1,6 +1,7 @@
 """The catalogue on disk. Each change is one SPARQL update, which the store applies atomically."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -12,7 +13,8 @@ import pyoxigraph as ox
 from bolster.catalog import describe
 from bolster.catalog.declare import declare
 from bolster.catalog.describe import Statement
-from bolster.errors import StateError
+from bolster.errors import InvalidInput, StateError
+from bolster.model.ontology import Ontology
 from bolster.model.release import Release
 from bolster.model.templates import iri_safe
 from bolster.model.terms import Iri, Literal
@@ -53,6 +55,25 @@ def _delete(graph: str, where: str) -> str:
     return f"DELETE {{ GRAPH <{graph}> {{ ?s ?p ?o }} }} WHERE {{ GRAPH <{graph}> {{ {where} }} }}"
 
 
+def check_storable(wrapper: Wrapper, ontology: Ontology) -> None:
+    """Refuses an IRI or a text that the store would, before anything is written."""
+    try:
+        for statement in (
+            *describe.source_graph(wrapper),
+            *describe.mapping_graph(wrapper, ontology),
+        ):
+            for term in statement:
+                value = term if isinstance(term, str) else term.value
+                value.encode()
+                if not isinstance(term, Literal):
+                    ox.NamedNode(value)
+    except ValueError as error:
+        sort = "Unicode text" if isinstance(error, UnicodeError) else f"as an IRI: {error}"
+        raise InvalidInput(
+            f"{value!r} is not valid {sort}", "Correct it.", file=wrapper.file
+        ) from error
+
+
 class Catalog:
     """Only one may be open on a folder at a time."""
 
@@ -64,9 +85,17 @@ class Catalog:
             raise StateError(
                 f"The catalogue cannot be opened: {error}", remedy, file=str(folder)
             ) from error
+        # Each opening leaves a log of over 100 kB behind, and the store would keep a thousand.
+        for log in folder.glob("LOG.old.*"):
+            with suppress(OSError):
+                log.unlink()
 
     def close(self) -> None:
         del self.store  # its only reference
+
+    def quads(self) -> bytes:
+        """All of it, as N-Quads."""
+        return self.store.dump(format=ox.RdfFormat.N_QUADS) or b""
 
     def _select(self, query: str) -> list[list[str]]:
         solutions: Any = self.store.query(
@@ -82,22 +111,31 @@ class Catalog:
                 f"The catalogue cannot be written: {error}", "Free some disk space."
             ) from error
 
-    def latest(self, known: Release | None) -> Release | None:
-        """The last release. `known` is returned if it is that one, and saves work if it is not."""
+    def _stored(self) -> tuple[int, dict[str, str]]:
+        """The number of the last release, or 0, and the text of each of its files."""
         current = f"GRAPH <{RELEASES}> {{ <{_CATALOG}> %s }}"
         numbers = self._select("SELECT ?n { %s }" % (current % "bol:release [ bol:number ?n ]"))
-        if not numbers:
-            return None
         pattern = current % "bol:document [ bol:path ?path ; bol:text ?text ]"
-        documents = dict(
-            sorted(
-                (path, text) for path, text in self._select(f"SELECT ?path ?text {{ {pattern} }}")
-            )
-        )
-        number = int(numbers[0][0])
+        documents = sorted(self._select(f"SELECT ?path ?text {{ {pattern} }}"))
+        return int(numbers[0][0]) if numbers else 0, {row[0]: row[1] for row in documents}
+
+    def next_number(self) -> int:
+        return self._stored()[0] + 1
+
+    def latest(self, known: Release | None) -> Release | None:
+        """The last release. `known` is returned if it is that one, and saves work if it is not.
+
+        None also if an earlier Bolster accepted files that this one does not.
+        """
+        number, documents = self._stored()
         if known and (known.number, known.documents) == (number, documents):
             return known
-        release = declare(number, documents, known)
+        try:
+            release = declare(number, documents, known) if number else None
+        except InvalidInput:
+            return None
+        if release is None:
+            return None
         surveys = self._surveys()
         wrappers = {
             n: replace(w, survey=surveys.get(n, Survey())) for n, w in release.wrappers.items()
@@ -121,7 +159,10 @@ class Catalog:
 
     def commit(self, release: Release, previous: Release | None) -> None:
         before = previous.wrappers if previous else {}
-        operations = _history(release, previous.documents if previous else {})
+        operations = _history(release, previous.documents if previous else self._stored()[1])
+        if previous is None:
+            derived = (g for g in self.store.named_graphs() if g.value != RELEASES)
+            operations += [f"DROP GRAPH {graph}" for graph in derived]
         if previous is None or previous.ontology is not release.ontology:
             vocabulary = ox.parse(
                 files("bolster").joinpath("vocabulary.ttl").read_bytes(), ox.RdfFormat.TURTLE
@@ -137,6 +178,7 @@ class Catalog:
                 operations += _forget(wrapper, keep_source=wrapper.source in release.sources)
         for name, wrapper in release.wrappers.items():
             if before.get(name) is not wrapper:
+                check_storable(wrapper, release.ontology)
                 operations += [
                     _insert(SOURCES, describe.source_graph(wrapper)),
                     _insert(

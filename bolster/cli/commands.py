@@ -15,7 +15,7 @@ import typer
 
 from bolster import __version__
 from bolster.cli.progress import Display
-from bolster.errors import InvalidInput
+from bolster.errors import InvalidInput, printable
 
 if TYPE_CHECKING:
     from bolster.workspace.project import Project
@@ -78,15 +78,22 @@ def _print_json(data: Any) -> None:
 
 
 def _text(query: str) -> str:
-    return sys.stdin.read() + "\n" if query == "-" else query
+    # Bytes that are not UTF-8 are kept, so that the parser refuses them.
+    return (
+        sys.stdin.buffer.read().decode(errors="surrogateescape") + "\n" if query == "-" else query
+    )
 
 
 def _arguments(given: list[str] | None) -> dict[str, str]:
-    for each in (each for each in given or () if "=" not in each):
-        raise InvalidInput(f"--param {each} has no value", "Write it as NAME=VALUE.")
-    return {
-        name.lstrip("?$"): value for name, _, value in (each.partition("=") for each in given or ())
-    }
+    arguments: dict[str, str] = {}
+    for each in given or ():
+        name, equals, value = each.lstrip("?$").partition("=")
+        if not equals:
+            raise InvalidInput(f"--param {each} has no value", "Write it as NAME=VALUE.")
+        if name in arguments:
+            raise InvalidInput(f"The parameter '{name}' is given more than once", "Give one value.")
+        arguments[name] = value
+    return arguments
 
 
 @app.command()
@@ -129,6 +136,8 @@ def query(
     optimize: Optimize = True,
 ) -> None:
     """Answer a SPARQL query."""
+    if format in ("arrow", "parquet") and sys.stdout.isatty():
+        raise InvalidInput(f"The {format} format is not text", f"Add `> result.{format}`.")
     text, name = _text(query), "terms" if format == "table" else format
     with _opened(project) as opened:
         answer = opened.answer(
@@ -136,7 +145,8 @@ def query(
         )
     with answer.body:
         if format != "table":
-            shutil.copyfileobj(answer.body, sys.stdout.buffer)
+            shutil.copyfileobj(answer.body, sys.stdout.buffer, 2**20)
+            sys.stdout.flush()
             return
         from bolster.cli.table import print_table
         from bolster.results.tables import Terms
@@ -194,7 +204,7 @@ def validate(project: Directory = Path(), format: AsJson = Style.text) -> None:
         _print_json(findings)
     else:
         for finding in findings:
-            print(f"{finding['level']}: {finding['message']}")
+            print(printable(f"{finding['level']}: {finding['message']}"), flush=True)
     errors = sum(finding["level"] == "error" for finding in findings)
     _say(f"{errors or 'No'} error{'s' * (errors != 1)}.")
     raise typer.Exit(InvalidInput.exit_code if errors else 0)

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from bolster.errors import printable
+
 _FIRST_AFTER = 1.0  # seconds
 _SPINNER = "|/-\\"
 
@@ -19,7 +21,7 @@ class Display:
         self._text = f"{label}: {done:,} of {total:,} files" if total > 1 else label
 
     def warn(self, message: str) -> None:
-        self._write(f"Warning: {message}\n")
+        self._write(f"Warning: {printable(message)}\n")
 
     def _write(self, text: str) -> None:
         with self._lock:

@@ -4,30 +4,38 @@ import os
 import re
 import tempfile
 import threading
+import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
 from bolster import settings
-from bolster.errors import BolsterError, EngineError, InvalidInput
+from bolster.errors import BolsterError, EngineError, InvalidInput, Unrepresentable
 from bolster.sql import text as sql
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+T = TypeVar("T")
 NAME = "duckdb"
 _BATCH_ROWS = 32_768
 _SPOOLED_IN_MEMORY = 8 * 2**20
+_WATCH_INTERVAL = 0.05  # seconds
+
+# Tells whether whoever asked has gone, so that the query may be stopped.
+abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
 
 
 class Engine:
     def __init__(self, state: Path, limits: settings.Engine) -> None:
         self._scratch = state / "tmp"
-        self._limits = limits
+        self.limits = limits
         self._folders = {state / "tmp", state / "staged"}
         self._database: _Database | None = None
         self._lock = threading.Lock()
@@ -45,11 +53,13 @@ class Engine:
             # A locked database's list of folders cannot grow. Sessions keep the old one alive.
             if self._database is None or not wanted <= self._folders:
                 self._folders |= wanted
-                self._database = _Database(self._folders, self._scratch, self._limits)
+                self._database = None  # so that a failure to open is not taken for success
+                with _explaining():
+                    self._database = _Database(self._folders, self._scratch, self.limits)
             database = self._database
             cursor = database.connection.cursor()
         try:
-            yield Session(database, cursor, self._limits.timeout)
+            yield Session(database, cursor, self.limits.timeout)
         finally:
             cursor.close()
 
@@ -106,36 +116,54 @@ class Session:
     @contextmanager
     def stream(self, query: str) -> Iterator["pa.RecordBatchReader"]:
         """An error can come with any batch, so that all must be read within the block."""
-        with self._running(query), self.deadline():
+        with self._running(query):
             yield self._cursor.sql(query).to_arrow_reader(_BATCH_ROWS)
 
-    @contextmanager
-    def deadline(self) -> Iterator[None]:
-        timer = threading.Timer(self._timeout, self._cursor.interrupt) if self._timeout else None
-        if timer:
-            timer.start()
-        try:
-            yield
-        finally:
-            if timer:
-                timer.cancel()
+    def supervise(self, work: Callable[[], T]) -> T:
+        """Runs `work`, and stops it at the timeout, at Ctrl-C, or when whoever asked has gone.
+
+        It runs on a thread of its own, since one that waits for a batch notices none of these.
+        """
+        is_abandoned, seconds, start = abandoned.get(), self._timeout, time.monotonic()
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(work)
+            try:
+                while not wait([running], _WATCH_INTERVAL).done:
+                    if seconds and time.monotonic() - start > seconds:
+                        raise EngineError.timed_out(seconds)
+                    if is_abandoned and is_abandoned():
+                        raise EngineError("The client left before the answer was ready")
+            finally:
+                while not running.done():  # the engine forgets an interrupt between statements
+                    self._cursor.interrupt()
+                    wait([running], _WATCH_INTERVAL)
+        return running.result()
 
     @contextmanager
     def _running(self, statement: str) -> Iterator[None]:
         if "bolster_" in statement:
             self._database.add_functions()
-        try:
+        with _explaining():
             yield
-        except (duckdb.Error, OSError) as error:  # Arrow reports a late engine error as OSError
-            raise _explained(str(error), self._timeout) from error
 
 
-def _explained(message: str, timeout: float | None) -> BolsterError:
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:  # Arrow reports a late engine error as OSError
+        raise _explained(str(error)) from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # which is how the engine reports Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _explained(message: str) -> BolsterError:
     kind, _, detail = message.partition(" Error: ")
     detail = re.split(r"\n|\. (?:You|Try|Did|Consider)", detail or message)[0].strip().rstrip(".")
-    if "interrupted" in message.lower() and timeout:
-        remedy = "Narrow it, or raise engine.timeout in bolster.toml."
-        return EngineError(f"The query ran for more than {timeout:g} seconds", remedy)
+    if detail.endswith("which XML cannot"):
+        return Unrepresentable(detail, "Ask for another format.")
     if kind == "Out of Memory":
         return EngineError(f"Out of memory: {detail}", "Raise engine.memory_limit in bolster.toml.")
     if kind == "Out of Range" or re.search("out of range|to DECIMAL|fit in precision", detail):

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bolster.algebra.nodes import Form
-from bolster.model.datatypes import NUMERIC, primitive
+from bolster.model.datatypes import LEXICAL_SPACE, NATIVE, NUMERIC, primitive
+from bolster.model.terms import BLANK_TAG
 from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, FLOAT, INTEGER
 
 _KEY = b"bolster"
@@ -49,6 +50,13 @@ class TermColumn:
             return pc.replace_substring(pc.replace_substring(texts, "inf", "INF"), "nan", "NaN")
         return texts
 
+    def marked(self, texts: Any, tag: str, before: str, after: str) -> Any:
+        """`texts`, with something put around those of one tag."""
+        marked = pc.binary_join_element_wise(before, texts, after, "")
+        if isinstance(self.tags, str):
+            return marked
+        return pc.if_else(pc.equal(self.tags, tag), marked, texts)
+
 
 def _plain_decimals(values: Any) -> Any:
     """Arrow prints a small decimal with an exponent. One with a leading 1 it prints in full."""
@@ -77,6 +85,8 @@ class Terms:
 
     def table(self) -> Any:
         """One plain column for each variable. One that mixes sorts of term is text."""
+        if not self.columns:
+            return pa.table({"": pa.nulls(self.length)}).select([])  # it keeps the count of rows
         return pa.table({column.name: _plain(column) for column in self.columns})
 
 
@@ -92,11 +102,24 @@ def write_table(table: Any, format: str, out: IO[bytes]) -> None:
 
 def _plain(column: TermColumn) -> Any:
     datatypes = set(map(primitive, column.distinct_tags()))
-    if datatypes == {INTEGER} or pa.types.is_string(column.values.type):
+    if BLANK_TAG in datatypes:
+        return column.marked(column.values, BLANK_TAG, "_:", "")
+    is_text = pa.types.is_string(column.values.type)
+    if (is_text and _well_formed(column.values, datatypes)) or (
+        not is_text and datatypes == {INTEGER}
+    ):
         for target in _targets(datatypes, column.values):
-            with suppress(pa.ArrowInvalid):  # a value that does not fit, or is ill-formed
+            with suppress(pa.ArrowInvalid):  # a value that does not fit
                 return column.values.cast(target)
     return column.values
+
+
+def _well_formed(texts: Any, datatypes: set[str]) -> bool:
+    """Arrow would read more than XSD does: 0x10 as an integer, for one."""
+    if not datatypes <= NATIVE:
+        return False
+    pattern = "|".join(LEXICAL_SPACE[each] for each in datatypes)
+    return pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py() is not False
 
 
 def _targets(datatypes: set[str], texts: Any) -> Iterator[Any]:

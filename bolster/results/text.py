@@ -1,14 +1,17 @@
 """The text formats: a head, the rows as the engine rendered them, and a tail."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any
 
 import pyoxigraph
 
-from bolster.errors import InvalidInput
+from bolster.errors import Unrepresentable
 
 ROW_ENDINGS = {"json": ",\n", "xml": "\n", "csv": "\r\n", "tsv": "\n", "nt": "\n"}
+_NOT_IN_XML = bytes(set(range(32)) - set(b"\t\n\r"))
 _XML_START = '<?xml version="1.0"?>\n<sparql xmlns="http://www.w3.org/2005/sparql-results#">\n'
 
 
@@ -55,9 +58,25 @@ def write_boolean(value: bool, format: str, out: IO[bytes]) -> None:
 
 
 def convert_graph(
-    triples: IO[bytes], format: str, prefixes: Mapping[str, str], out: IO[bytes]
+    triples: IO[bytes],
+    format: str,
+    prefixes: Mapping[str, str],
+    out: IO[bytes],
+    spool: Callable[[], IO[bytes]],
 ) -> None:
     """From N-Triples to another syntax, in constant memory."""
+    if format != "rdf":
+        _serialize(triples, format, prefixes, out)
+        return
+    with spool() as draft:
+        _serialize(triples, format, prefixes, draft)
+        draft.seek(0)
+        copy(draft, format, out)
+
+
+def _serialize(
+    triples: IO[bytes], format: str, prefixes: Mapping[str, str], out: IO[bytes]
+) -> None:
     parsed = pyoxigraph.parse(triples, pyoxigraph.RdfFormat.N_TRIPLES, lenient=True)
     syntax = pyoxigraph.RdfFormat.from_extension(format)
     try:
@@ -65,5 +84,29 @@ def convert_graph(
             parsed, out, syntax, prefixes=dict(prefixes) if format == "ttl" else None
         )
     except (OSError, ValueError) as error:
+        if getattr(error, "errno", None):  # the disk failed, and not the syntax
+            raise
         cause = f"The graph cannot be written as {syntax}: {error}"
-        raise InvalidInput(cause, "Ask for N-Triples.") from error
+        raise Unrepresentable(cause, "Ask for N-Triples.") from error
+
+
+def copy(source: IO[bytes], format: str, out: IO[bytes]) -> None:
+    """A document that pyoxigraph wrote."""
+    if format not in ("xml", "rdf"):
+        shutil.copyfileobj(source, out)
+        return
+    while lines := source.read(2**20) + source.readline():
+        out.write(_mended_xml(lines))
+
+
+def _mended_xml(lines: bytes) -> bytes:
+    """pyoxigraph writes as they are the characters and names that XML forbids or would alter."""
+    has_control = len(lines.translate(None, _NOT_IN_XML)) < len(lines)
+    if has_control or re.search(rb"\xef\xbf[\xbe\xbf]", lines):
+        cause = "A value holds a control character, which XML cannot"
+        raise Unrepresentable(cause, "Ask for another format.")
+    if re.search(rb"<oxprefix:[ />]", lines):
+        cause = "The IRI of a property or class does not end in a name, as RDF/XML needs"
+        raise Unrepresentable(cause, "Ask for another format.")
+    # A blank node's label may start with a digit, and an XML name may not.
+    return lines.replace(b"\r", b"&#13;").replace(b' rdf:nodeID="', b' rdf:nodeID="b')

@@ -24,31 +24,34 @@ def write(
     spool: Spool,
 ) -> IO[bytes]:
     out = spool()
-    variables = _variables(query)
     try:
         if format.binary:
-            _write_terms(query, relation, session, out)
+            session.supervise(lambda: _write_terms(query, relation, session, out))
             return from_terms(out, format, spool)
-        if query.form == "ASK":
-            with session.deadline():
-                text.write_boolean(session.row(render.select_exists(relation))[0], format.name, out)
+        if query.form in ("SELECT", "ASK") or format.name == "nt":
+            session.supervise(lambda: _write_text(query, relation, format.name, session, out))
             return out
-        rows = format.name if query.form == "SELECT" else "nt"
-        if rows != format.name:
-            relation = render.by_subject(relation)
-        with session.stream(
-            render.select_text(relation, variables, rows, text.ROW_ENDINGS[rows])
-        ) as batches:
-            text.write_rows(batches, rows, [variable.name for variable in variables], out)
-        if rows == format.name:
-            return out
-        with out:
-            out.seek(0)
-            text.convert_graph(out, format.name, prefixes, converted := spool())
-        return converted
+        with spool() as triples:
+            grouped = render.by_subject(relation)
+            session.supervise(lambda: _write_text(query, grouped, "nt", session, triples))
+            triples.seek(0)
+            text.convert_graph(triples, format.name, prefixes, out, spool)
+        return out
     except BaseException:
         out.close()
         raise
+
+
+def _write_text(
+    query: n.Query, relation: Relation, format: str, session: Session, out: IO[bytes]
+) -> None:
+    if query.form == "ASK":
+        text.write_boolean(session.row(render.select_exists(relation))[0], format, out)
+        return
+    variables = _variables(query)
+    select = render.select_text(relation, variables, format, text.ROW_ENDINGS[format])
+    with session.stream(select) as batches:
+        text.write_rows(batches, format, [variable.name for variable in variables], out)
 
 
 def _variables(query: n.Query) -> tuple[Var, ...]:

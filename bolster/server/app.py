@@ -1,6 +1,7 @@
 """The routes."""
 
 import logging
+import threading
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,8 @@ from werkzeug.exceptions import HTTPException
 
 from bolster import __version__
 from bolster.catalog.documents import as_yaml
-from bolster.errors import BolsterError
+from bolster.engines.duck import abandoned
+from bolster.errors import BolsterError, InvalidInput
 from bolster.server import protocol
 from bolster.server.description import describe_service
 from bolster.server.guards import Guard
@@ -18,6 +20,7 @@ from bolster.workspace.local import Workspace
 from bolster.workspace.validate import validate
 
 MAX_BODY = 16 * 2**20
+_YAML = "application/yaml"
 log = logging.getLogger("bolster")
 
 
@@ -26,6 +29,7 @@ def create_app(workspace: Workspace, guard: Guard) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.before_request(guard.check)
+    app.before_request(_watch_client)
     app.after_request(guard.finish)
     app.register_error_handler(Exception, _problem)
     _add_queries(app, workspace)
@@ -51,12 +55,16 @@ def create_app(workspace: Workspace, guard: Guard) -> Flask:
     return app
 
 
+def _watch_client() -> None:
+    abandoned.set(request.environ.get("waitress.client_disconnected"))
+
+
 def _add_queries(app: Flask, workspace: Workspace) -> None:
     @app.route("/sparql", methods=["GET", "POST"])
     def sparql() -> Response:
         given = protocol.parameters()
         text, choose = protocol.query_text(given), partial(protocol.negotiate, given)
-        if request.method != "POST" and not given:
+        if request.method != "POST" and text is None:
             release = workspace.current()[0].release
             return protocol.respond(describe_service(request.base_url, release, choose("DESCRIBE")))
         return protocol.respond(workspace.answer(protocol.question(given, text), choose))
@@ -81,16 +89,23 @@ def _add_queries(app: Flask, workspace: Workspace) -> None:
 
     @app.get("/api/queries/<name>")
     def saved_query(name: str) -> Response:
-        text, _ = workspace.folder.saved_query(name)
+        text, path = workspace.folder.saved_query(name)
         given = protocol.parameters()
         # Any name that is not the protocol's is an argument, so that a misspelt one is refused.
         for key in given.keys() - protocol.OPTIONS:
-            given.setlist("$" + key.removeprefix("$"), given.poplist(key))
+            values = given.poplist(key)
+            given.setlistdefault("$" + key.removeprefix("$")).extend(values)
         question = protocol.question(given, text)
-        return protocol.respond(workspace.answer(question, partial(protocol.negotiate, given)))
+        try:
+            return protocol.respond(workspace.answer(question, partial(protocol.negotiate, given)))
+        except InvalidInput as error:
+            error.file = error.file or (path if error.line else None)
+            raise
 
 
 def _add_wrappers(app: Flask, workspace: Workspace) -> None:
+    changing = threading.Lock()  # so that each change is a release of its own
+
     @app.get("/api/wrappers")
     def wrappers() -> Response:
         return jsonify(workspace.wrappers())
@@ -98,26 +113,24 @@ def _add_wrappers(app: Flask, workspace: Workspace) -> None:
     @app.get("/api/wrappers/<name>")
     def get_wrapper(name: str) -> Response:
         wrapper = workspace.wrapper(name)
-        if (
-            request.accept_mimetypes.best_match(["application/json", "application/yaml"])
-            == "application/yaml"
-        ):
-            return Response(wrapper.text, content_type="application/yaml")
+        if request.accept_mimetypes.best_match(["application/json", _YAML]) == _YAML:
+            return Response(wrapper.text, content_type=_YAML)
         return jsonify(wrapper.declaration.model_dump(mode="json", exclude_unset=True))
 
     @app.put("/api/wrappers/<name>")
     def put_wrapper(name: str) -> tuple[Response, int]:
         text = as_yaml(protocol.body_text())
-        created, problems = workspace.write_wrapper(name, text, sandboxed=True)
-        release = workspace.status()["release"]
-        return jsonify(
-            wrapper=name, release=release, created=created, problems=problems
-        ), 201 if created else 200
+        with changing:
+            created, problems = workspace.write_wrapper(name, text, sandboxed=True)
+            release = workspace.status()["release"]
+        done = jsonify(wrapper=name, release=release, created=created, problems=problems)
+        return done, 201 if created else 200
 
     @app.delete("/api/wrappers/<name>")
     def delete_wrapper(name: str) -> Response:
-        workspace.remove_wrapper(name)
-        return jsonify(wrapper=name, release=workspace.status()["release"])
+        with changing:
+            workspace.remove_wrapper(name)
+            return jsonify(wrapper=name, release=workspace.status()["release"])
 
 
 def _problem(error: Exception) -> Response:

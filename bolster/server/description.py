@@ -31,5 +31,5 @@ def describe_service(endpoint: str, release: Release, format: Format) -> Answer:
         *(f"_:g{i} <{_SD}name> <{name}>" for i, name in enumerate(names)),
     ]
     source = io.BytesIO("".join(f"{triple} .\n" for triple in triples).encode())
-    convert_graph(source, format.name, {"sd": _SD}, body := io.BytesIO())
+    convert_graph(source, format.name, {"sd": _SD}, body := io.BytesIO(), io.BytesIO)
     return Answer(body, format, release.number)

@@ -2,8 +2,8 @@
 
 import hmac
 import ipaddress
+import re
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from flask import Response, request
 
@@ -34,10 +34,9 @@ class Guard:
 
     def check(self) -> None:
         """A page can reach a local server through a name of its own, which Host then shows."""
-        try:
-            host = urlsplit(f"//{request.headers.get('Host', 'localhost')}").hostname or ""
-        except ValueError:
-            host = ""
+        given = request.headers.get("Host", "localhost").lower()
+        found = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?", given)
+        host = (found[1] or found[2]) if found else given
         local = is_loopback(self.settings.host)
         known = host in (
             name.lower() for name in (*self.settings.allowed_hosts, self.settings.host)
@@ -54,9 +53,8 @@ class Guard:
 
     def _has_token(self) -> bool:
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(
-            given.strip().encode(), self.token.encode()
-        )
+        sent = given.strip().encode("latin-1", "replace")  # WSGI gives a header's bytes as Latin-1
+        return scheme.lower() == "bearer" and hmac.compare_digest(sent, self.token.encode())
 
     def finish(self, response: Response) -> Response:
         response.headers["X-Content-Type-Options"] = "nosniff"

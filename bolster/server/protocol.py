@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from urllib.parse import parse_qsl
 
@@ -38,10 +39,9 @@ def body_text() -> str:
 
 def parameters() -> MultiDict[str, str]:
     """Those of the URL and of a form. Bytes that are not UTF-8 are refused, never replaced."""
-    texts = [request.query_string.decode("utf-8", "surrogateescape")]
-    if request.method == "POST" and request.mimetype == _FORM:
-        texts.append(body_text())
+    form = body_text() if request.method == "POST" and request.mimetype == _FORM else ""
     try:
+        texts = (request.query_string.decode(), form)
         return MultiDict(
             [pair for text in texts for pair in parse_qsl(text, True, errors="strict")]
         )
@@ -70,16 +70,26 @@ def query_text(given: MultiDict[str, str]) -> str | None:
 def question(given: MultiDict[str, str], text: str | None) -> Question:
     if text is None:
         raise InvalidInput("The request has no query", "Send it in the parameter `query`.")
+    for name in (name for name, values in given.lists() if name[:1] == "$" and len(values) > 1):
+        raise InvalidInput(f"The parameter '{name[1:]}' is given more than once", "Give one value.")
     default, named = (
         tuple(filter(None, given.getlist(f"{each}-graph-uri"))) for each in ("default", "named")
     )
     return Question(
-        text,
+        text if "bolster-format" in given else _with_base(text),  # the CLI is the same when served
         {name[1:]: value for name, value in given.items() if name.startswith("$")},
         Dataset(default, named) if default or named else None,
         partial=_flag(given, "partial", False),
         optimize=_flag(given, "optimize", True),
     )
+
+
+def _with_base(text: str) -> str:
+    """Relative IRIs resolve against the endpoint. The query's lines keep their numbers."""
+    if not re.search(r"<[^\s<>:]*+>", text):
+        return text
+    comments = r"\A\ufeff?(?:\s|#[^\r\n]*+)*+"
+    return re.sub(comments, lambda found: f"{found[0]}BASE <{request.base_url}> ", text)
 
 
 def _flag(given: MultiDict[str, str], name: str, default: bool) -> bool:
@@ -95,7 +105,7 @@ def negotiate(given: MultiDict[str, str], form: Form) -> Format:
         return format_named(given["bolster-format"], form)
     # Parameters such as charset and profile choose nothing here.
     accepted = MIMEAccept(
-        [(value.partition(";")[0].strip(), q) for value, q in request.accept_mimetypes]
+        [(value.partition(";")[0].strip().lower(), q) for value, q in request.accept_mimetypes]
     )
     options = [each for each in formats_for(form) if each != TERMS]
     if not accepted:

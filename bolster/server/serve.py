@@ -33,6 +33,7 @@ def serve(folder: Folder, host: str | None, port: int | None, ready: Callable[[s
             sockets=[listener],
             threads=_THREADS,
             max_request_body_size=2 * MAX_BODY,
+            channel_request_lookahead=1,  # without it, a client that leaves goes unnoticed
             ident="Bolster",
         )
         address, port = listener.getsockname()[:2]
@@ -48,8 +49,9 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
-    except OSError as error:
-        cause = f"The server cannot listen on {host}:{port}: {str(error.strerror).split(' (')[0]}"
+    except (OSError, TypeError) as error:  # the latter for a host that is no name at all
+        reason = str(getattr(error, "strerror", error)).split(" (")[0]
+        cause = f"The server cannot listen on {host}:{port}: {reason}"
         raise StateError(cause, "Choose another with --port or --host.") from error
 
 

@@ -25,7 +25,7 @@ class Parameter:
 
 def parameters_of(text: str, prefixes: Mapping[str, str]) -> list[Parameter]:
     found = []
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
         if declared := _DECLARATION.fullmatch(line):
             name, written, default = declared.groups()
             tag = IRI_TAG if written == IRI_TAG else _datatype(written or "", prefixes)
@@ -64,9 +64,11 @@ def _argument(parameter: Parameter, value: str | None, prefixes: Mapping[str, st
     name, tag = parameter.name, parameter.tag
     if value is None:
         raise InvalidInput(f"The parameter '{name}' has no value", f"Give one, as in {name}=...")
+    if re.search("[\ud800-\udfff]", value):
+        raise InvalidInput(f"The parameter '{name}' is not valid Unicode text", "Send it as UTF-8.")
     if tag == IRI_TAG:
-        prefix, _, local = value.partition(":")
-        iri = prefixes[prefix] + local if prefix in prefixes else value.strip("<>")
+        prefix, colon, local = value.partition(":")
+        iri = prefixes[prefix] + local if colon and prefix in prefixes else value.strip("<>")
         if is_absolute(iri):
             return Iri(iri)
     elif tag in NATIVE:

@@ -47,7 +47,7 @@ def _escape_json(text: str) -> str:
 
 def _escape_xml(text: str) -> str:
     forbidden = rf"regexp_matches({text}, '[\x00-\x08\x0b\x0c\x0e-\x1f\x{{fffe}}\x{{ffff}}]')"
-    refusal = "error('A value holds a control character, which XML cannot. Ask for JSON')"
+    refusal = "error('A value holds a control character, which XML cannot')"
     escaped = text
     for char, entity in (("'&'", "amp"), ("'<'", "lt"), ("'>'", "gt"), ("chr(13)", "#13")):
         escaped = f"replace({escaped}, {char}, '&{entity};')"

@@ -5,12 +5,14 @@ import re
 import shutil
 import tomllib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bolster.catalog.documents import validated
 from bolster.catalog.ontology_files import SUFFIXES
 from bolster.errors import InvalidInput, NotFound, did_you_mean
-from bolster.settings import Settings
 from bolster.sources.files import Stamp, stamp_of
+
+if TYPE_CHECKING:
+    from bolster.settings import Settings
 
 PARTS = ("ontology", "wrappers", "queries")
 _DECLARING = {"ontology": SUFFIXES, "wrappers": (".yaml", ".yml")}
@@ -62,10 +64,18 @@ class Folder:
                         found[f"{part}/{name}"] = (0, 0, 0, 0)
         return found
 
+    def version(self) -> object:
+        """It differs after any edit, also one that adds a file and then removes it."""
+        folders = (self.root / part for part in _DECLARING)
+        return [stamp_of(each.stat()) for each in folders if each.is_dir()], self.stamps()
+
     def read(self, path: str) -> str:
         return read_text(self.root / path, path)
 
-    def settings(self) -> Settings:
+    def settings(self) -> "Settings":
+        from bolster.catalog.documents import validated
+        from bolster.settings import Settings
+
         text = self.read(_SETTINGS) if (self.root / _SETTINGS).exists() else ""
 
         def line(keys: tuple[str, ...]) -> int | None:
@@ -78,7 +88,7 @@ class Folder:
             raise InvalidInput(f"Not valid TOML: {error}", "Correct it.", file=_SETTINGS) from error
 
     def saved_queries(self) -> list[str]:
-        return sorted(path.stem for path in (self.root / "queries").glob("*.rq"))
+        return sorted(path.stem for path in (self.root / "queries").glob("[!.]*.rq"))
 
     def saved_query(self, name: str) -> tuple[str, str]:
         """Its text, and its path in the project."""

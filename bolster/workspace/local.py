@@ -2,35 +2,33 @@
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from bolster.algebra.nodes import Form
-from bolster.catalog import query as catalog_query
 from bolster.catalog.declare import declare
-from bolster.catalog.store import Proof
+from bolster.catalog.store import Catalog, Proof, check_storable
 from bolster.catalog.wrapper import check_name
 from bolster.engines.duck import Engine
-from bolster.errors import InvalidInput, NotFound, did_you_mean
+from bolster.errors import BolsterError, InvalidInput, NotFound, StateError, did_you_mean, printable
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
 from bolster.results.answer import Answer, Question
 from bolster.results.formats import Format
 from bolster.runtime import Runtime
-from bolster.runtime.output import from_terms
 from bolster.sources.cache import write_atomically
 from bolster.sources.files import Stamp
 from bolster.sources.prepare import Progress, Sources
 from bolster.sources.prove import Proofs
-from bolster.sparql import parse_query
-from bolster.vocabulary import CATALOG_PREFIXES
 from bolster.workspace.folder import Folder
 from bolster.workspace.sandbox import check_sandbox
 from bolster.workspace.state import State
 
 log = logging.getLogger("bolster")
+_LONGEST_NAME = 240  # bytes; file systems allow 255
 Choose = Callable[[Form], Format]
 
 
@@ -43,16 +41,16 @@ class Workspace:
         self._proofs = Proofs(self._record, progress)
         self._lock = threading.RLock()
         self._files: dict[str, tuple[Stamp, str]] = {}  # the text of each declaring file
-        self._stamps: dict[str, Stamp] | None = None
+        self._version: object = None  # of the folder, when it was last applied
         self._runtime: Runtime | None = None
-        self._rejected: InvalidInput | None = None
+        self._rejected: BolsterError | None = None
 
     def current(self) -> tuple[Runtime, str | None]:
         """The last good release after any edit to the folder, and why an edit was not applied."""
-        stamps = self.folder.stamps()
         with self._lock:
-            if stamps != self._stamps:
+            if (version := self.folder.version()) != self._version:
                 self._apply_edits()
+                self._version = version
             if self._runtime is None:
                 assert self._rejected is not None
                 raise self._rejected.with_traceback(None)
@@ -65,28 +63,22 @@ class Workspace:
 
     def _apply_edits(self) -> None:
         with self.state.catalog() as catalog:
-            stamps = self.folder.stamps()  # again, now that no other process is making a release
+            stamps = self.folder.stamps()  # now that no other process is making a release
             release = catalog.latest(self._release)
             if self._runtime is None:
                 self._proofs.learn(catalog.proofs())
                 self.state.sweep()
             try:
-                documents = self._documents(stamps)
-                if release is None or documents != release.documents:
-                    previous, release = release, self._next(documents, release)
-                    catalog.commit(release, previous)
-                    for name in (
-                        previous.wrappers.keys() - release.wrappers.keys() if previous else ()
-                    ):
-                        self.sources.discard(name)
-                    log.info("Release %d", release.number)
+                release = self._released(self._documents(stamps), release, catalog)
                 self._rejected = None
-            except InvalidInput as error:
-                log.info("The edit was not applied. %s", error)
+            except StateError:
+                raise
+            except BolsterError as error:
+                if str(error) != str(self._rejected):
+                    log.info("The edit was not applied. %s", printable(str(error)))
                 self._rejected = error
         if release and release is not self._release:
             self._runtime = Runtime(release, self.sources, self._proofs, self.engine)
-        self._stamps = stamps
 
     def _documents(self, stamps: dict[str, Stamp]) -> dict[str, str]:
         known = {path: file for path, file in self._files.items() if file[0] == stamps.get(path)}
@@ -95,9 +87,19 @@ class Workspace:
         }
         return {path: text for path, (_, text) in self._files.items()}
 
-    def _next(self, documents: dict[str, str], previous: Release | None) -> Release:
-        number = previous.number + 1 if previous else 1
-        return self.sources.surveyed(declare(number, documents, previous), previous)
+    def _released(
+        self, documents: dict[str, str], previous: Release | None, catalog: Catalog
+    ) -> Release:
+        """A new release, unless the files are those of the last one."""
+        if previous and documents == previous.documents:
+            return previous
+        number = previous.number + 1 if previous else catalog.next_number()
+        release = self.sources.surveyed(declare(number, documents, previous), previous)
+        catalog.commit(release, previous)
+        for name in previous.wrappers.keys() - release.wrappers.keys() if previous else ():
+            self.sources.discard(name)
+        log.info("Release %d", release.number)
+        return release
 
     def _record(self, proofs: list[Proof]) -> None:
         with self.state.catalog() as catalog:
@@ -116,17 +118,14 @@ class Workspace:
         return {**runtime.explain(question), "warning": warning}
 
     def ask_catalog(self, question: Question, choose: Choose) -> Answer:
-        runtime, warning = self.current()
-        prefixes = {**CATALOG_PREFIXES, **runtime.release.ontology.prefixes}
-        query = parse_query(question.text, prefixes)
-        format, body = choose(query.form), self.engine.spool()
-        with self.state.catalog() as catalog:
-            catalog_query.answer(
-                catalog, question.text, query, question.dataset, prefixes, format, body
-            )
-        body = from_terms(body, format, self.engine.spool) if format.binary else body
-        body.seek(0)
-        return Answer(body, format, runtime.release.number, warning=warning)
+        from bolster.workspace.metadata import ask_catalog
+
+        with self._lock:
+            runtime, warning = self.current()
+            with self.state.catalog() as catalog:
+                quads = catalog.quads()
+        answer = ask_catalog(quads, runtime.release, question, choose, self.engine)
+        return replace(answer, warning=warning)
 
     def wrappers(self) -> list[dict[str, Any]]:
         return [_summary(wrapper) for wrapper in self.current()[0].release.wrappers.values()]
@@ -143,32 +142,39 @@ class Workspace:
         Gives whether it is new, and the problems in its data.
         """
         check_name(name)
-        text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+        if len(name.encode()) > _LONGEST_NAME:
+            raise InvalidInput(f"'{name}' cannot name a wrapper's file", "Shorten it.")
+        text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
         with self._lock:
             stamps = self.folder.stamps()
             files = _files_of(name, stamps)
             path = min(files, default=f"wrappers/{name}.yaml")
-            documents = {
-                **self._documents({p: s for p, s in stamps.items() if p != path}),
-                path: text,
-            }
+            others = self._documents({p: s for p, s in stamps.items() if p != path})
             known = self._release
-        release = declare(0, documents, known)
+        release = declare(0, {**others, path: text}, known)
         wrapper = release.wrappers[name]
+        check_storable(wrapper, release.ontology)
         if sandboxed:
             check_sandbox(wrapper, self.folder.root, self.settings.sandbox)
-        problems = self.sources.try_out(
-            wrapper, self.sources.pin(release.sources[wrapper.source])
-        ).problems
-        # A file that fits no version may be waiting for the next wrapper; that is no refusal.
-        for problem in (each for each in problems if each.category in ("unfit", "unreadable")):
-            raise InvalidInput(
-                problem.cause, problem.remedy, file=path, line=wrapper.lines.get(("read",))
-            )
+        try:
+            problems = self._try_out(wrapper, release)
+        except BaseException:
+            if not files:
+                self.sources.discard(name)
+            raise
         with self._lock:
             (self.folder.root / "wrappers").mkdir(exist_ok=True)
             write_atomically(self.folder.root / path, text)
-        return not files, [f"{problem.cause}. {problem.remedy}" for problem in problems]
+        return not files, problems
+
+    def _try_out(self, wrapper: Wrapper, release: Release) -> list[str]:
+        pin = self.sources.pin(release.sources[wrapper.source])
+        problems = self.sources.try_out(wrapper, pin).problems
+        # A file that fits no version may be waiting for the next wrapper; that is no refusal.
+        for problem in (each for each in problems if each.category in ("unfit", "unreadable")):
+            line = wrapper.lines.get(("read",))
+            raise InvalidInput(problem.cause, problem.remedy, file=wrapper.file, line=line)
+        return [f"{problem.cause}. {problem.remedy}" for problem in problems]
 
     def remove_wrapper(self, name: str) -> None:
         with self._lock:

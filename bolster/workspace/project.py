@@ -1,29 +1,33 @@
 """The Python API. Each call goes through the running server if there is one."""
 
 import json
+import math
 import os
 import re
+import sys
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bolster.algebra.nodes import Dataset
-from bolster.catalog.documents import YamlDocument
-from bolster.errors import InvalidInput, StateError
+from bolster.errors import BolsterWarning, InvalidInput, StateError
 from bolster.results.answer import Answer, Question
 from bolster.results.formats import TERMS, format_named
-from bolster.sources.prepare import Progress
 from bolster.workspace.folder import Folder, read_text
-from bolster.workspace.local import Workspace
 from bolster.workspace.state import OwnedByServer, State
 
+# The modules that answer queries are imported on first need: beside a server, never.
 if TYPE_CHECKING:
+    from bolster.sources.prepare import Progress
+    from bolster.workspace.local import Workspace
     from bolster.workspace.remote import Remote
     from bolster.workspace.result import Result
 
@@ -32,19 +36,18 @@ Query = str | os.PathLike[str]  # SPARQL text, a file, or the name of a saved qu
 _HANDOVER_TRIES = 50
 
 
-class BolsterWarning(UserWarning):
-    """An answer is partial, or an edit to the project could not be applied."""
-
-
 def _warn(message: str) -> None:
-    warnings.warn(message, BolsterWarning, stacklevel=4)
+    """The warning is given the place of the call in the user's code."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = takewhile(lambda f: f.f_globals.get("__name__", "").split(".")[0] == "bolster", frames)
+    warnings.warn(message, BolsterWarning, stacklevel=1 + sum(1 for _ in ours))
 
 
 class Project:
     def __init__(
         self,
         directory: str | os.PathLike[str],
-        progress: Progress = lambda *_: None,
+        progress: "Progress" = lambda *_: None,
         warn: Callable[[str], None] = _warn,
     ) -> None:
         self.folder = Folder(directory)
@@ -52,10 +55,12 @@ class Project:
         self._progress, self._warn = progress, warn
 
     @cached_property
-    def _workspace(self) -> Workspace:
+    def _workspace(self) -> "Workspace":
+        from bolster.workspace.local import Workspace
+
         return Workspace(self.folder, self._state, self._progress)
 
-    def _call(self, here: Callable[[Workspace], T], there: Callable[["Remote"], T]) -> T:
+    def _call(self, here: Callable[["Workspace"], T], there: Callable[["Remote"], T]) -> T:
         for _ in range(_HANDOVER_TRIES):
             try:
                 if address := self._state.server():
@@ -73,7 +78,7 @@ class Project:
 
     def status(self) -> dict[str, Any]:
         """Applies any edits, and gives the `release` in use and a `warning` if one was invalid."""
-        status = self._call(Workspace.status, lambda server: server.status())
+        status = self._call(lambda here: here.status(), lambda there: there.status())
         self._report(status["warning"])
         return status
 
@@ -111,14 +116,13 @@ class Project:
         dataset: Dataset | None = None,
     ) -> Answer:
         """The answer as bytes in a format such as json or csv. Close its `body` after use."""
-        run, path = (
-            (Workspace.ask_catalog, "/catalog/sparql") if catalog else (Workspace.answer, "/sparql")
-        )
         with self._text_of(query) as text:
             question = Question(text, _arguments(parameters), dataset, partial, optimize)
             answer = self._call(
-                lambda workspace: run(workspace, question, lambda form: format_named(format, form)),
-                lambda server: server.answer(question, format, path),
+                lambda here: (here.ask_catalog if catalog else here.answer)(
+                    question, lambda form: format_named(format, form)
+                ),
+                lambda there: there.answer(question, format, catalog),
             )
         self._report(answer.warning, answer.left_out)
         return answer
@@ -136,31 +140,35 @@ class Project:
             plan = self._call(
                 lambda here: here.explain(question), lambda there: there.explain(question)
             )
-        self._report(plan["warning"])
+        self._report(plan["warning"], plan["left_out"])
         return plan
 
     @contextmanager
     def _text_of(self, query: Query) -> Iterator[str]:
         """An error in the text is given the name of its file."""
-        text, shown = str(query), "query"
-        is_sparql = isinstance(query, str) and re.search(
-            r"[{<\n]|(?i:^\s*(select|ask|describe)\s)", text
-        )
-        if not is_sparql and text.strip():
-            if text in self.folder.saved_queries() or not (
-                os.path.isfile(text) or re.search(r"[./\\]", text)
-            ):
-                text, shown = self.folder.saved_query(text)
-            else:
-                text, shown = read_text(Path(text), text), text
+        text, shown = self._look_up(query)
         try:
             yield text
         except InvalidInput as error:
             error.file = error.file or (shown if error.line else None)
             raise
 
+    def _look_up(self, query: Query) -> tuple[str, str]:
+        """The query's text, and where it came from."""
+        given = os.fspath(query)
+        if isinstance(query, str):
+            if re.search(r"[{<\n\0]", given) or not given.strip():
+                return given, "query"
+            if given in self.folder.saved_queries() or (
+                re.fullmatch(r"[\w-]+", given) and not os.path.isfile(given)
+            ):
+                return self.folder.saved_query(given)
+            if re.match(r"\s*[A-Za-z]+\s", given) and not os.path.isfile(given):
+                return given, "query"
+        return read_text(Path(given), given), given
+
     def wrappers(self) -> list[dict[str, Any]]:
-        return self._call(Workspace.wrappers, lambda server: server.wrappers())
+        return self._call(lambda here: here.wrappers(), lambda there: there.wrappers())
 
     def register(self, file: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
         """Checks a wrapper's file and copies it to wrappers/. If it is invalid, nothing changes."""
@@ -170,7 +178,7 @@ class Project:
         try:
             created, problems = self._workspace.write_wrapper(name, text, sandboxed=False)
         except InvalidInput as error:
-            if Path(error.file or "").stem == name:
+            if re.fullmatch(rf"wrappers/{re.escape(name)}\.\w+", error.file or ""):
                 error.file = str(path)
             raise
         for problem in problems:
@@ -190,13 +198,17 @@ class Project:
         """Findings on the ontology, mappings and data, each with a `level` and a `message`."""
         from bolster.workspace.validate import validate
 
-        return self._call(validate, lambda server: server.validate())
+        return self._call(validate, lambda there: there.validate())
 
 
 def _arguments(parameters: Mapping[str, object] | None) -> dict[str, str]:
     def spelled(value: object) -> str:
         if isinstance(value, bool):
             return json.dumps(value)
+        if isinstance(value, float) and not math.isfinite(value):
+            return "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"
+        if isinstance(value, float):
+            value = Decimal(str(value))
         if isinstance(value, Decimal):
             return f"{value:f}"
         return value.isoformat() if isinstance(value, date) else str(value)
@@ -206,9 +218,16 @@ def _arguments(parameters: Mapping[str, object] | None) -> dict[str, str]:
 
 def _rebased(text: str, file: Path, folder: Path) -> str:
     """The wrapper with its relative path written from `folder`. The rest stays as it was typed."""
+    from bolster.catalog.documents import YamlDocument
+
     node = YamlDocument.parse(text, str(file)).nodes.get(("read", "path"))
     origin = file.resolve().parent
-    if node is None or origin == folder or not isinstance(node.value, str) or not node.value:
+    if (
+        node is None
+        or origin == folder.resolve()
+        or not isinstance(node.value, str)
+        or not node.value
+    ):
         return text
     if os.path.isabs(node.value) or node.value.startswith(("${", "~")):
         return text

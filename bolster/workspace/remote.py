@@ -1,63 +1,69 @@
 """The same operations, through the server that owns the project."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection, HTTPException, HTTPResponse, IncompleteRead
 from typing import Any
+from urllib.parse import urlencode, urlsplit
 
-import httpx
-
-from bolster.errors import BY_SLUG, BolsterError, StateError
+from bolster.errors import BY_SLUG, BolsterError, InvalidInput, StateError
 from bolster.results.answer import PARTIAL_HEADER, RELEASE_HEADER, WARNING_HEADER, Answer, Question
 from bolster.results.formats import FORMATS, Format
 from bolster.workspace.state import Address, OwnedByServer
 
 
 class Remote:
+    """It uses http.client, which imports in a fifth of httpx's time and never asks a proxy."""
+
     def __init__(self, address: Address) -> None:
         self._address = address
 
     @contextmanager
-    def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
-        headers = {"Authorization": f"Bearer {self._address.token}", **options.pop("headers", {})}
-        # The server is on this machine, over plain HTTP: no proxy, and no certificates to load.
-        client = httpx.Client(
-            base_url=self._address.url, timeout=None, trust_env=False, verify=False
-        )
+    def _request(self, path: str, form: dict[str, Any] | None) -> Iterator[HTTPResponse]:
+        headers = {
+            "Authorization": f"Bearer {self._address.token}".encode(),
+            "Content-Type": b"application/x-www-form-urlencoded",
+        }
+        body = form and urlencode(form, doseq=True, errors="surrogatepass")
         try:
-            with client, client.stream(method, path, headers=headers, **options) as response:
-                if response.is_error:
+            with closing(HTTPConnection(urlsplit(self._address.url).netloc)) as connection:
+                connection.request("POST" if form else "GET", path, body or None, headers)
+                response = connection.getresponse()
+                if response.status >= 400:
                     raise _error(json.loads(response.read()))
                 yield response
-        except httpx.ConnectError as error:
+                if response.length:  # reading in pieces does not notice a reply that was cut off
+                    raise IncompleteRead(b"", response.length)
+        except ConnectionRefusedError as error:
             raise OwnedByServer from error  # it is starting or stopping: look again
-        except (httpx.HTTPError, json.JSONDecodeError) as error:
-            cause = f"The server at {self._address.url} did not answer: {error}"
+        except (ConnectionError, HTTPException, json.JSONDecodeError) as error:
+            cause = f"The server at {self._address.url} did not answer in full: {error}"
             raise StateError(cause, "Check its log, and try again.") from error
 
-    def _json(self, method: str, path: str, **options: Any) -> Any:
-        with self._request(method, path, **options) as response:
+    def _json(self, path: str, form: dict[str, Any] | None = None) -> Any:
+        with self._request(path, form) as response:
             return json.loads(response.read())
 
     def status(self) -> dict[str, Any]:
-        return dict(self._json("GET", "/api/status"))
+        return dict(self._json("/api/status"))
 
     def wrappers(self) -> list[dict[str, Any]]:
-        return list(self._json("GET", "/api/wrappers"))
+        return list(self._json("/api/wrappers"))
 
     def explain(self, question: Question) -> dict[str, Any]:
-        return dict(self._json("POST", "/api/explain", data=_form(question)))
+        return dict(self._json("/api/explain", _form(question)))
 
     def validate(self) -> list[dict[str, Any]]:
-        return list(self._json("GET", "/api/validate"))
+        return list(self._json("/api/validate"))
 
-    def answer(self, question: Question, format: str, path: str) -> Answer:
+    def answer(self, question: Question, format: str, catalog: bool) -> Answer:
         body = tempfile.SpooledTemporaryFile(8 * 2**20)  # noqa: SIM115 (the answer owns it)
-        with self._request(
-            "POST", path, data={**_form(question), "bolster-format": format}
-        ) as response:
-            body.writelines(response.iter_bytes())
+        path = "/catalog/sparql" if catalog else "/sparql"
+        with self._request(path, {**_form(question), "bolster-format": format}) as response:
+            shutil.copyfileobj(response, body, 2**20)
         body.seek(0)
         headers = response.headers
         notes = tuple(json.loads(headers.get(PARTIAL_HEADER, "[]")))
@@ -81,9 +87,9 @@ def _format(content_type: str) -> Format:
 
 
 def _error(problem: dict[str, Any]) -> BolsterError:
-    kind = BY_SLUG.get(problem.get("type", "").rpartition(":")[2], BolsterError)
-    return kind(
-        problem.get("cause", ""),
+    general = InvalidInput if problem["status"] < 500 else BolsterError
+    return BY_SLUG.get(problem["type"].rpartition(":")[2], general)(
+        problem.get("cause") or problem["detail"].rstrip("."),
         problem.get("remedy", ""),
         file=problem.get("file"),
         line=problem.get("line"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from bolster.model.datatypes import canonical
 from bolster.model.terms import BLANK_TAG, IRI_TAG
 from bolster.results.answer import Answer
 from bolster.results.tables import TermColumn, Terms
@@ -80,7 +81,10 @@ class Result:
 
 
 def _rdflib_terms(column: TermColumn) -> list[Any]:
+    import pyarrow
     import rdflib
+
+    is_floating = pyarrow.types.is_floating(column.values.type)
 
     def term(text: str | None, tag: str) -> Any:
         if text is None:
@@ -89,6 +93,8 @@ def _rdflib_terms(column: TermColumn) -> list[Any]:
             return rdflib.URIRef(text) if tag == IRI_TAG else rdflib.BNode(text)
         if tag.startswith("@"):
             return rdflib.Literal(text, lang=tag[1:])
+        if is_floating:  # Arrow spells an exponent its own way
+            text = canonical(text, tag) or text
         return rdflib.Literal(text, datatype=None if tag == STRING else tag, normalize=False)
 
     texts = column.texts().to_pylist()

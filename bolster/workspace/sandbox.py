@@ -18,14 +18,14 @@ def check_sandbox(wrapper: Wrapper, root: Path, sandbox: Sandbox) -> None:
             remedy = "Add it to sandbox.variables in bolster.toml."
             raise Forbidden(f"A wrapper sent over HTTP may not use ${{{name}}}", remedy, **place)
     try:
-        parts = (root / "wrappers" / os.path.expanduser(expand(written))).parts
+        parts = Path(os.path.expanduser(expand(written))).parts
         fixed = next((i for i, part in enumerate(parts) if is_glob(part)), len(parts))
         folders = [
             root,
             *((root / os.path.expanduser(expand(each))).resolve() for each in sandbox.paths),
         ]
         # The fixed part comes first, so that nothing outside is even listed.
-        inside = _within(Path(*parts[:fixed]), folders) and not any(
+        inside = _within(root.joinpath("wrappers", *parts[:fixed]), folders) and not any(
             p[0] == "." for p in parts[fixed:]
         )
         inside = inside and all(
@@ -42,6 +42,6 @@ def check_sandbox(wrapper: Wrapper, root: Path, sandbox: Sandbox) -> None:
 
 def _within(path: Path, folders: list[Path]) -> bool:
     """Hidden files hold the state, credentials and history, so that none is within."""
-    real = path.resolve()
+    real = Path(os.path.realpath(path))  # unlike resolve(), it does not fail on a loop of links
     below = (real.relative_to(folder).parts for folder in folders if real.is_relative_to(folder))
     return any(not any(part.startswith(".") for part in parts) for parts in below)

@@ -10,13 +10,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from bolster.catalog.store import Catalog
 from bolster.errors import StateError
 from bolster.sources.cache import write_atomically
 from bolster.sources.files import STATE_FOLDER
+
+if TYPE_CHECKING:
+    from bolster.catalog.store import Catalog
 
 FORMAT = 1
 _ABANDONED_AFTER = 24 * 3600  # seconds, for scratch files of a process that was killed
@@ -63,19 +66,27 @@ class State:
         return FileLock(self.path / f"{name}.lock", thread_local=False)
 
     @contextmanager
-    def catalog(self) -> Iterator[Catalog]:
+    def catalog(self) -> Iterator["Catalog"]:
         """The catalogue, for one operation. Only a server keeps it open between them."""
         with self._threads:
             if self._catalog is not None:
                 yield self._catalog
                 return
             self._check_format()
-            with self._wait_for(self._lock("catalog"), unless_served=True):
-                self._catalog = Catalog(self.path / "catalog")
-                try:
-                    yield self._catalog
-                finally:
-                    self._catalog.close()
+            with self._opened(unless_served=True) as catalog:
+                yield catalog
+
+    @contextmanager
+    def _opened(self, unless_served: bool) -> Iterator["Catalog"]:
+        from bolster.catalog.store import Catalog  # a client of the server never needs it
+
+        with self._wait_for(self._lock("catalog"), unless_served):
+            self._catalog = catalog = Catalog(self.path / "catalog")
+            try:
+                yield catalog
+            finally:
+                with self._threads:
+                    catalog.close()
                     self._catalog = None
 
     @contextmanager
@@ -117,14 +128,8 @@ class State:
             ) from None
         try:
             (self.path / "server.json").unlink(missing_ok=True)
-            with self._wait_for(self._lock("catalog"), unless_served=False):
-                self._catalog = Catalog(self.path / "catalog")
-                try:
-                    yield
-                finally:
-                    with self._threads:
-                        self._catalog.close()
-                        self._catalog = None
+            with self._opened(unless_served=False):
+                yield
         finally:
             (self.path / "server.json").unlink(missing_ok=True)
             lock.release()

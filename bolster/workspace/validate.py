@@ -6,12 +6,15 @@ from typing import Any
 import pyoxigraph as ox
 
 from bolster.catalog.consistency import unsatisfiable_classes
-from bolster.errors import EngineError, did_you_mean
+from bolster.errors import EngineError, InvalidInput, did_you_mean
 from bolster.model.ontology import Ontology
 from bolster.model.terms import Iri
 from bolster.model.views import TermMap
 from bolster.model.wrapper import Wrapper
-from bolster.vocabulary import OWL, TYPE
+from bolster.sparql import parse_query
+from bolster.sparql.parameters import parameters_of
+from bolster.vocabulary import CATALOG_PREFIXES, OWL, TYPE
+from bolster.workspace.folder import Folder
 from bolster.workspace.local import Workspace
 
 Finding = tuple[str, str, str]  # a level, a kind and a message
@@ -24,7 +27,11 @@ def validate(workspace: Workspace) -> list[dict[str, Any]]:
 
 
 def _findings(workspace: Workspace) -> Iterator[Finding]:
-    runtime, warning = workspace.current()
+    try:
+        runtime, warning = workspace.current()
+    except InvalidInput as error:
+        yield "error", "invalid-edit", str(error)
+        return
     release, ontology = runtime.release, runtime.release.ontology
     if warning:
         yield "error", "invalid-edit", warning
@@ -50,7 +57,21 @@ def _findings(workspace: Workspace) -> Iterator[Finding]:
         )
     for axiom in ontology.unused:
         yield "note", "axiom-unused", f"Answers do not follow from the axiom {axiom}."
+    yield from _query_mistakes(workspace.folder, ontology)
+    workspace.sources.progress("Checking the ontology for contradictions", 0, 1)
     yield from _contradictions(ontology)
+
+
+def _query_mistakes(folder: Folder, ontology: Ontology) -> Iterator[Finding]:
+    prefixes = {**CATALOG_PREFIXES, **ontology.prefixes}  # it may be meant for the catalogue
+    for name in folder.saved_queries():
+        try:
+            text, _ = folder.saved_query(name)
+            parse_query(text, prefixes)
+            parameters_of(text, prefixes)
+        except InvalidInput as error:
+            error.file = f"queries/{name}.rq"
+            yield "error", "invalid-query", str(error)
 
 
 def _disjoint_pairs(ontology: Ontology) -> list[tuple[str, str]]:
