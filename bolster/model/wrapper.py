@@ -1,7 +1,8 @@
 """A wrapper: one schema version of a source, with its LAV view checked against the ontology."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from bolster.model.declaration import Declaration
 from bolster.model.templates import iri_safe
@@ -17,6 +18,7 @@ class Formula:
 
     pieces: tuple[str, ...]
     columns: tuple[str, ...]
+    as_text: frozenset[int] = frozenset()  # the mentions where a function takes text
 
     @classmethod
     def of_column(cls, name: str) -> "Formula":
@@ -27,9 +29,10 @@ class Formula:
         """The column that this merely renames, if so."""
         return self.columns[0] if self.pieces == ("", "") else None
 
-    def sql(self, names: Mapping[str, str]) -> str:
-        filled = (names[c] + piece for c, piece in zip(self.columns, self.pieces[1:], strict=True))
-        return self.pieces[0] + "".join(filled)
+    def sql(self, operands: Sequence[str]) -> str:
+        """With one operand for each mention."""
+        pairs = zip(operands, self.pieces[1:], strict=True)
+        return self.pieces[0] + "".join(operand + piece for operand, piece in pairs)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,14 +76,14 @@ class Wrapper:
     def is_rdf(self) -> bool:
         return self.declaration.view is None
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The source's columns that it reads or declares."""
         formulas = (*self.attributes.values(), *filter(None, [self.where]))
         names = (*(c for f in formulas for c in f.columns), *self.declaration.columns)
         return tuple(name for name in dict.fromkeys(names) if name != FILE_COLUMN)
 
-    @property
+    @cached_property
     def required_columns(self) -> tuple[str, ...]:
         rules = self.declaration.columns
         return tuple(c for c in self.columns if c not in rules or not rules[c].optional)

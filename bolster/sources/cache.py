@@ -9,8 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bolster.sources.files import current_stamp
+
 # Raised whenever staging would give another result, so that nothing staged before is used.
-STAGING_VERSION = 1
+STAGING_VERSION = 2
 
 
 def digest(*parts: object) -> str:
@@ -37,15 +39,21 @@ class Cache:
         return self._folder / wrapper / name
 
     def remember(
-        self, wrapper: str, name: str, compute: Callable[[], Any], fresh: bool = False
+        self, wrapper: str, name: str, compute: Callable[[], Any], product: Path | None = None
     ) -> Any:
+        """An entry counts only while it, and the file that `compute` made, are as they were."""
         path = self.path(wrapper, f"{name}.json")
-        if not fresh:
-            with suppress(OSError, ValueError):
-                return json.loads(path.read_bytes())
+
+        def seal(text: str) -> str:
+            return digest(text, product and current_stamp(product))
+
+        with suppress(OSError, ValueError):
+            sealed, text = path.read_text(encoding="utf-8").split("\n")
+            if sealed == seal(text):
+                return json.loads(text)
         path.parent.mkdir(parents=True, exist_ok=True)
         text = json.dumps(compute())
-        write_atomically(path, text)
+        write_atomically(path, f"{seal(text)}\n{text}")
         return json.loads(text)
 
     def keep_only(self, wrapper: str, keys: Collection[str]) -> None:

@@ -7,7 +7,15 @@ from typing import Any
 from bolster.model.datatypes import COLUMN_TYPES
 from bolster.model.declaration import ColumnRules
 from bolster.model.wrapper import FILE_COLUMN
-from bolster.sources.parse import BLANKS, ISO_DAY, ISO_MOMENT, NESTED, Parser, natural_datatype
+from bolster.sources.parse import (
+    ISO_DAY,
+    ISO_MOMENT,
+    NESTED,
+    Parser,
+    is_blank,
+    natural_datatype,
+    trimmed,
+)
 from bolster.sources.piece import Recipe
 from bolster.sources.raw import Raw, RawColumn, Reading
 from bolster.sql import text as sql
@@ -63,8 +71,8 @@ class Layers:
     def select(self, items: list[str], where: str | None = None) -> str:
         return self.recipe(items, where).select(items, self._source)
 
-    def measure(self, aggregates: list[str]) -> tuple[Any, ...]:
-        return self._session.row(self.select(aggregates))
+    def measure(self, aggregates: list[str], where: str | None = None) -> tuple[Any, ...]:
+        return self._session.row(self.select(aggregates, where))
 
     def type_of(self, value: str) -> str:
         return self._session.describe(self.select([value]))[0][1]
@@ -76,7 +84,7 @@ class Cleaned:
 
     value: str
     type: str
-    nested: str = sql.FALSE  # true in rows where JSON has a list or an object
+    refused: str = sql.FALSE  # true where it is no fit scalar, as a JSON list or object is not
 
 
 class Columns:
@@ -102,42 +110,45 @@ class Columns:
         return Parser(self.layers.measure, self.layers.share, formats, rules.timezone)
 
     def cleaned(self, name: str) -> Cleaned:
-        raw, rules = (
-            self._raw.get(name) or RawColumn(sql.cast(sql.NULL, "VARCHAR")),
-            self.rules(name),
-        )
+        raw = self._raw.get(name) or RawColumn(sql.cast(sql.NULL, "VARCHAR"))
+        rules = self.rules(name)
         value, sql_type = raw.sql, raw.type
-        nested = (
-            f"COALESCE({raw.json_type} IN ('ARRAY', 'OBJECT'), false)"
-            if raw.json_type
-            else sql.FALSE
-        )
-        if sql_type != "VARCHAR" and (rules.values or rules.default is not None):
-            value, sql_type = sql.cast(value, "VARCHAR"), "VARCHAR"
-        trimmed = (
-            f"trim({value if sql_type == 'VARCHAR' else sql.cast(value, 'VARCHAR')}, {BLANKS})"
-        )
-        empties = [*self._declaration.read.null_values, *([""] if sql_type == "VARCHAR" else [])]
+        if natural_datatype(sql_type) == NESTED:
+            return Cleaned(value, sql_type)
+        text = value if sql_type == "VARCHAR" else sql.cast(value, "VARCHAR")
+        if rules.values or rules.default is not None:
+            value, sql_type = text, "VARCHAR"
         branches = [
-            (f"{trimmed} = {sql.string(old)}", sql.NULL if new is None else sql.string(new))
+            (f"{trimmed(text)} = {sql.string(old)}", sql.string(new) if new else sql.NULL)
             for old, new in rules.values.items()
         ]
-        if empties:
-            empty = sql.one_of(trimmed, map(sql.string, empties))
-            # Left bare, a column that is read in place can take filters and use its statistics.
-            if not self._in_place or self.layers.measure([f"count_if({empty})"])[0]:
-                branches.append((empty, sql.NULL))
-        value = sql.case(*branches, otherwise=value)
-        if rules.default is not None:
+        value = sql.case(*branches, (self._is_null(text, sql_type), sql.NULL), otherwise=value)
+        if rules.default:
             value = sql.coalesce(value, sql.string(rules.default))
-        return Cleaned(self.layers.share(value), sql_type, nested)
+        nested = f"COALESCE({raw.json_type} IN ('ARRAY', 'OBJECT'), false)"
+        return Cleaned(self.layers.share(value), sql_type, nested if raw.json_type else sql.FALSE)
+
+    def _is_null(self, text: str, sql_type: str) -> str:
+        words = self._declaration.read.null_values
+        test = sql.or_(
+            is_blank(text) if sql_type == "VARCHAR" else sql.FALSE,
+            sql.one_of(trimmed(text), map(sql.string, words)) if words else sql.FALSE,
+        )
+        # Left bare, a column that is read in place can take filters and use its statistics.
+        if (
+            self._in_place
+            and test != sql.FALSE
+            and not self.layers.measure([f"bool_or({test})"])[0]
+        ):
+            return sql.FALSE
+        return test
 
     def possible_types(self, name: str) -> list[str] | None:
         """The datatypes that all of its values have, narrowest first; None if it has none."""
         cleaned, rules = self.cleaned(name), self.rules(name)
         raw = self._raw.get(name) or RawColumn(sql.NULL, untyped=True)
-        text = f"trim({sql.cast(cleaned.value, 'VARCHAR')}, {BLANKS})"
-        tests = {NESTED: f"bool_or({cleaned.nested})"}
+        text = self.layers.share(trimmed(sql.cast(cleaned.value, "VARCHAR")))
+        tests = {NESTED: f"bool_or({cleaned.refused})"}
         if raw.untyped or raw.json_type or cleaned.type != raw.type or rules.values:
             # In JSON a string is text, whatever it looks like.
             free = (
@@ -152,7 +163,7 @@ class Columns:
         if not count:
             return None
         found = [datatype for datatype, holds in zip(tests, passed, strict=True) if holds]
-        if rules.formats or rules.timezone:
+        if NESTED not in found and (rules.formats or rules.timezone):
             timed = rules.timezone or any(re.search("%-?[HIXTc]", each) for each in rules.formats)
             return [DATE_TIME if timed else DATE]
         natural = natural_datatype(cleaned.type)

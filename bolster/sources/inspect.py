@@ -1,35 +1,37 @@
-"""What one version of one file holds for one wrapper. Each question reads the file at most once."""
+"""What some versions of files hold for one wrapper. Each answer is cached."""
 
 import csv
 import io
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from bolster.engines.duck import Engine
-from bolster.errors import EngineError, SourceError
+from bolster.errors import EngineError, InvalidInput, SourceError
 from bolster.model.release import ONTOLOGY
 from bolster.model.wrapper import Wrapper
 from bolster.sources import csv_files, json_files, parquet_files, rdf_files
+from bolster.sources.batches import Batch, read_together
 from bolster.sources.cache import Cache, digest
 from bolster.sources.columns import Columns
 from bolster.sources.files import FileVersion, unexpand
 from bolster.sources.piece import Piece
 from bolster.sources.problems import Problem, unreadable
-from bolster.sources.raw import Header, Raw, Reading
+from bolster.sources.raw import Header, Raw, Reading, escaped
 from bolster.sources.stage import stage
 from bolster.vocabulary import ONTOLOGY_GRAPH
 
-_READERS: dict[str, tuple[Callable[[Reading], Header], Callable[[Reading], Raw]]] = {
-    **dict.fromkeys(("csv", "tsv"), (csv_files.header, csv_files.read)),
-    **dict.fromkeys(("json", "jsonl"), (json_files.header, json_files.read)),
-    "parquet": (parquet_files.header, parquet_files.read),
+Types = dict[str, list[str]]  # for each column that has values, the datatypes that all of them have
+_READERS: dict[str, Callable[[Reading], Raw]] = {
+    **dict.fromkeys(("csv", "tsv"), csv_files.read),
+    **dict.fromkeys(("json", "jsonl"), json_files.read),
+    "parquet": parquet_files.read,
 }
 # These are not cached: a full disk or a lack of permission may pass while the file stays as it is.
-_READ_ERRORS = (OSError, UnicodeError, SourceError, EngineError, csv.Error)
+_READ_ERRORS = (OSError, UnicodeError, SourceError, EngineError, InvalidInput, csv.Error)
 
 
 @lru_cache(maxsize=4096)
@@ -37,109 +39,130 @@ def _definition(wrapper: Wrapper) -> str:
     return digest(wrapper.text, list(wrapper.attributes), wrapper.keyed, wrapper.graph)
 
 
-def file_key(wrapper: Wrapper, file: FileVersion) -> str:
-    return digest(_definition(wrapper), file)
+def cache_key(wrapper: Wrapper, batch: Batch) -> str:
+    return digest(_definition(wrapper), batch)
+
+
+# Reading a CSV file's header again costs less than a cache on disk.
+_csv_header = lru_cache(maxsize=2**16)(csv_files.header)
 
 
 class Inspector:
     def __init__(self, state: Path, engine: Engine) -> None:
         self.cache = Cache(state / "staged")
-        self._scratch = state / "tmp"
+        self._staged, self._scratch = state / "staged", state / "tmp"
         self._engine = engine
 
-    @contextmanager
-    def _folder(self) -> Iterator[Path]:
-        self._scratch.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            yield Path(folder)
-
-    def _ask(
-        self,
-        wrapper: Wrapper,
-        file: FileVersion,
-        topic: str,
-        question: Callable[[Reading], Any],
-        fresh: bool = False,
-    ) -> Any:
-        def answer() -> Any:
-            with (
-                self._engine.session(folders_of(wrapper, [file])) as session,
-                self._folder() as scratch,
-            ):
-                return question(Reading(wrapper, file, session, scratch))
-
-        try:
-            return self.cache.remember(
-                wrapper.name, f"{file_key(wrapper, file)}.{topic}", answer, fresh
-            )
-        except _READ_ERRORS as error:
-            problem = unreadable(file.name, error)
-            cause = unexpand(problem.cause, [wrapper.declaration.read.path])
-            return Problem(problem.category, cause, problem.remedy)
+    def folders(self, files: Iterable[FileVersion] = ()) -> frozenset[Path]:
+        """What the engine must be allowed, to read the cache and these files where they lie."""
+        plain = {self._staged, self._scratch, *(Path(file.path).parent for file in files)}
+        # It checks a path both as the pattern that it was given, and as the file that it found.
+        return frozenset(plain | {Path(escaped(str(folder))) for folder in plain})
 
     def header(self, wrapper: Wrapper, file: FileVersion) -> Header | Problem:
         def question(reading: Reading) -> Any:
-            found = _READERS[wrapper.format][0](reading)
+            found = (parquet_files if wrapper.format == "parquet" else json_files).header(reading)
             return found.names, found.empty
 
-        found = self._ask(wrapper, file, "header", question)
-        return found if isinstance(found, Problem) else Header(tuple(found[0]), found[1])
+        try:
+            if wrapper.format in ("csv", "tsv"):
+                return _csv_header(wrapper, file)
+            names, empty = self._ask(wrapper, (file,), "header", question)
+        except _READ_ERRORS as error:
+            return _problem(wrapper, file, error)
+        return Header(tuple(names), empty)
 
-    def possible_types(
-        self, wrapper: Wrapper, file: FileVersion, names: list[str]
-    ) -> dict[str, list[str]]:
-        """For each of the columns that has values, the datatypes that all of them have."""
-
-        def question(reading: Reading) -> Any:
-            raw = _READERS[wrapper.format][1](reading)
+    def possible_types(self, wrapper: Wrapper, batch: Batch, names: list[str]) -> list[Types]:
+        def question(reading: Reading) -> Types | None:
+            raw = read_together(reading, batch, _READERS[wrapper.format])
+            if raw is None or raw.header.empty:
+                return None if raw is None else {}
             columns = Columns(reading, raw)
-            return (
-                {}
-                if raw.header.empty
-                else {n: t for n in names if (t := columns.possible_types(n))}
-            )
+            return {name: types for name in names if (types := columns.possible_types(name))}
 
-        found = self._ask(wrapper, file, f"types-{digest(names)}", question)
-        return {} if isinstance(found, Problem) else dict(found)
+        try:
+            found = self._ask(wrapper, batch, f"types-{digest(names)}", question)
+        except _READ_ERRORS:  # staging reports it
+            found = {} if len(batch) == 1 else None
+        if found is None:
+            return [each for file in batch for each in self.possible_types(wrapper, (file,), names)]
+        return [found]
 
-    def piece(
-        self, wrapper: Wrapper, file: FileVersion, types: Mapping[str, str]
-    ) -> tuple[str, Piece]:
-        """The piece, and the Parquet file that holds its rows."""
+    def pieces(
+        self, wrapper: Wrapper, batch: Batch, types: Mapping[str, str]
+    ) -> list[tuple[str, Piece]]:
+        """Each with the Parquet file that holds its rows."""
         topic = digest(sorted(types.items()))
-        target = self.cache.path(wrapper.name, f"{file_key(wrapper, file)}.{topic}.parquet")
+        target = self.cache.path(wrapper.name, f"{cache_key(wrapper, batch)}.{topic}.parquet")
 
         def question(reading: Reading) -> Any:
-            if not wrapper.is_rdf:
-                return stage(reading, _READERS[wrapper.format][1](reading), types, target).to_json()
-            with open(file.path, "rb") as stream:
-                where = (Path(file.path).as_uri(), wrapper.graph, target)
-                return rdf_files.stage(
-                    stream, wrapper.format, *where, reading.session, reading.scratch
-                ).to_json()
+            piece = _staged(reading, batch, types, target)
+            return piece and piece.to_json()
 
-        found = self._ask(wrapper, file, topic, question)
-        if not isinstance(found, Problem) and found["staged"] and not target.exists():
-            found = self._ask(wrapper, file, topic, question, fresh=True)
-        piece = Piece(problems=(found,)) if isinstance(found, Problem) else Piece.from_json(found)
-        return file.path if piece.in_place else str(target), piece
+        try:
+            found = self._ask(wrapper, batch, topic, question, target)
+        except _READ_ERRORS as error:
+            if len(batch) == 1:
+                return [(str(target), Piece(problems=(_problem(wrapper, batch[0], error),)))]
+            found = None
+        if found is None:
+            return [each for file in batch for each in self.pieces(wrapper, (file,), types)]
+        piece = Piece.from_json(found)
+        return [(batch[0].path if piece.in_place else str(target), piece)]
 
     def ontology(self, triples: str) -> tuple[str, Piece]:
         key = digest(triples)
         target = self.cache.path(ONTOLOGY, f"{key}.parquet")
 
         def staged() -> Any:
-            with self._engine.session() as session, self._folder() as scratch:
+            with self._engine.session(self.folders()) as session, self._folder() as scratch:
                 stream = io.BytesIO(triples.encode())
-                return rdf_files.stage(
-                    stream, "nt", None, ONTOLOGY_GRAPH, target, session, scratch
-                ).to_json()
+                where = (ONTOLOGY_GRAPH, target, session, scratch)
+                return rdf_files.stage(stream, "nt", None, *where).to_json()
 
-        found = self.cache.remember(ONTOLOGY, key, staged, fresh=not target.exists())
+        found = self.cache.remember(ONTOLOGY, key, staged, target)
         self.cache.keep_only(ONTOLOGY, [key])
         return str(target), Piece.from_json(found)
 
+    def _ask(
+        self,
+        wrapper: Wrapper,
+        batch: Batch,
+        topic: str,
+        question: Callable[[Reading], Any],
+        product: Path | None = None,
+    ) -> Any:
+        def answer() -> Any:
+            folders = self.folders(batch if wrapper.format == "parquet" else ())
+            with self._engine.session(folders) as session, self._folder() as scratch:
+                return question(Reading(wrapper, batch[0], session, scratch))
 
-def folders_of(wrapper: Wrapper, files: list[FileVersion]) -> set[Path]:
-    """The folders that the engine itself must read. Text reaches it through the scratch folder."""
-    return {Path(file.path).parent for file in files} if wrapper.format == "parquet" else set()
+        name = f"{cache_key(wrapper, batch)}.{topic}"
+        return self.cache.remember(wrapper.name, name, answer, product)
+
+    @contextmanager
+    def _folder(self) -> Iterator[Path]:
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            yield Path(folder)
+
+
+def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Path) -> Piece | None:
+    """None for several files that must be staged one by one."""
+    wrapper, path = reading.wrapper, Path(reading.file.path)
+    if wrapper.is_rdf:
+        with path.open("rb") as stream:
+            where = (wrapper.graph, target, reading.session, reading.scratch)
+            return rdf_files.stage(stream, wrapper.format, path.as_uri(), *where)
+    raw = read_together(reading, batch, _READERS[wrapper.format])
+    piece = stage(reading, raw, types, target) if raw else None
+    if piece and piece.problems and len(batch) > 1:
+        target.unlink(missing_ok=True)
+        return None
+    return piece
+
+
+def _problem(wrapper: Wrapper, file: FileVersion, error: Exception) -> Problem:
+    problem = unreadable(file.name, error)
+    cause = unexpand(problem.cause, [wrapper.declaration.read.path])
+    return Problem(problem.category, cause, problem.remedy)

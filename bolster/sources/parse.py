@@ -32,13 +32,22 @@ from bolster.vocabulary import (
 )
 
 NESTED = BOL + "nested"
-BLANKS = r"E' \t\r\n" + "\u00a0'"
-_OFFSET = r"(?: ?(?:Z|UTC|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?))"
+_BLANK = r"[ \t\r\n\x{a0}]"
+_OFFSET = r"(?: ?(?:Z|UTC|[+-](?:(?:0\d|1[0-3])(?::?[0-5]\d)?|14(?::?00)?)))"
 ISO_DAY = r"\d{4}-\d\d-\d\d"
 ISO_MOMENT = ISO_DAY + r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?" + _OFFSET + "?"
 _MOMENT = ISO_MOMENT.replace(ISO_DAY, r"\d{4}[-/.]\d\d?[-/.]\d\d?") + r"|\d{4}[-/.]\d\d?[-/.]\d\d?"
 # Spellings that can mean only one day.
 _PLAIN_DAYS = ("%Y%m%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+# Spellings that the engine's own cast reads exactly, at a tenth of the cost of the general rules.
+_PLAIN = {
+    INTEGER: r"-?\d{1,18}",
+    DECIMAL: r"-?\d{1,18}(\.\d{1,18})?",
+    DOUBLE: r"-?\d{1,99}(\.\d+)?([eE][+-]?\d\d?)?",
+    BOOLEAN: "true|false",
+    DATE: r"[1-9]\d{3}-\d\d-\d\d",
+    DATE_TIME: r"[1-9]\d{3}-\d\d-\d\d[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?Z?",
+}
 _NATURAL = {
     "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER": INTEGER,
     r"DECIMAL\(.*\)": DECIMAL,
@@ -57,6 +66,17 @@ _NATURAL = {
 class Parsed:
     kind: LiteralKind
     columns: Columns
+
+    def text(self) -> str:
+        return spell(self.kind, self.columns)
+
+
+def is_blank(text: str) -> str:
+    return sql.matches(text, _BLANK + "*")
+
+
+def trimmed(text: str) -> str:
+    return rf"trim({text}, E' \t\r\n' || chr(160))"
 
 
 @dataclass(frozen=True)
@@ -126,7 +146,9 @@ class Parser:
     def _text(self, value: str, datatype: str) -> Parsed:
         if datatype not in LEXICAL_SPACE:
             return Parsed(Lexical(datatype), (value,))
-        text = self.share(f"trim({value}, {BLANKS})")
+        if plain := self._plain(value, datatype):
+            return plain
+        text = self.share(trimmed(value))
         if primitive(datatype) in (INTEGER, DECIMAL):
             return self._exact(text, datatype)
         if datatype == DATE_TIME:
@@ -154,15 +176,35 @@ class Parser:
             )
         return Parsed(Native(datatype), (column,))
 
+    def _plain(self, text: str, datatype: str) -> Parsed | None:
+        """The column by a bare cast, if every value is spelled plainly."""
+        has_rules = datatype in (DATE, DATE_TIME) and (self.formats or self.timezone)
+        if datatype not in _PLAIN or has_rules:
+            return None
+        aggregates = [f"bool_and({sql.matches(text, _PLAIN[datatype])})"]
+        if datatype in (INTEGER, DECIMAL):
+            point = f"strpos({text} || '.', '.')"
+            aggregates.append(f"max({point} - if({text} < '0', 2, 1))")
+            aggregates.append(f"max(strlen({text}) - {point})")
+        plain, *size = self.measure(aggregates)
+        if not plain:
+            return None
+        kind = exact(datatype, size[0], max(size[1], 0)) if size else Native(datatype)
+        value = self.share(f"TRY_CAST({text} AS {sql_types(kind)[0]})")
+        if datatype != DATE_TIME:
+            return Parsed(kind, (value,))
+        zone = f"if(ends_with({text}, 'Z'), 0, {NO_ZONE})"
+        return Parsed(kind, (value, sql.when(sql.not_null(value), zone)))
+
     def _exact(self, text: str, datatype: str) -> Parsed:
         if datatype != DECIMAL:
             # 7.0 is 7, but 7.000 may be seven thousand.
             valid = sql.matches(text, r"[+-]?\d+(\.0{0,2}|\.0{4,})?")
             digits, scale = f"length(ltrim(split_part({text}, '.', 1), '+-0'))", "0"
         else:
-            valid = sql.matches(text, SCIENTIFIC)
+            valid = sql.matches(text, r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
             mantissa = f"split_part(lower({text}), 'e', 1)"
-            exponent = f"COALESCE(TRY_CAST(split_part(lower({text}), 'e', 2) AS BIGINT), 0)"
+            exponent = f"COALESCE(TRY_CAST(split_part(lower({text}), 'e', 2) AS SMALLINT), 0)"
             digits = (
                 f"greatest(length(ltrim(split_part({mantissa}, '.', 1), '+-0')) + {exponent}, 0)"
             )
@@ -206,8 +248,8 @@ class Parser:
 
 def _by_format(text: str, format: str) -> str:
     moment = f"CAST(try_strptime({text}, {sql.string(format)}) AS TIMESTAMP)"
-    # %Y would take "20" for the year 20.
-    return sql.when(f"(year({moment}) >= 1000)", moment)
+    # %Y would take "20" for the year 20, and every format takes words such as "epoch".
+    return sql.when(rf"(regexp_matches({text}, '\d') AND year({moment}) >= 1000)", moment)
 
 
 def natural_datatype(sql_type: str) -> str:

@@ -57,13 +57,9 @@ class Piece:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Piece":
         def kind(fields: dict[str, Any] | None) -> LiteralKind | None:
-            return (
-                None
-                if fields is None
-                else Lexical(**fields)
-                if "tag" in fields
-                else Native(**fields)
-            )
+            if fields is None:
+                return None
+            return Lexical(**fields) if "tag" in fields else Native(**fields)
 
         recipe = data["in_place"]
         return cls(

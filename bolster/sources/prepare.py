@@ -14,9 +14,10 @@ from bolster.model.facts import Table
 from bolster.model.release import ONTOLOGY, Release
 from bolster.model.wrapper import FILE_COLUMN, Survey, Wrapper
 from bolster.sources.assign import Share, assign
+from bolster.sources.batches import Batch, batches
 from bolster.sources.cache import digest
-from bolster.sources.files import FileVersion, find_files, is_glob
-from bolster.sources.inspect import Inspector, file_key, folders_of
+from bolster.sources.files import FileVersion, Stamp, current_stamp, find_files, is_glob
+from bolster.sources.inspect import Inspector, cache_key
 from bolster.sources.parse import NESTED
 from bolster.sources.piece import assemble, assemble_quads
 from bolster.sources.problems import Problem
@@ -34,6 +35,13 @@ class Prepared:
     table: Table | None  # None if there are no rows
     problems: tuple[Problem, ...] = ()
     folders: frozenset[Path] = field(default_factory=frozenset)
+    staged: Mapping[str, Stamp | None] = field(default_factory=dict)  # the files that `table` reads
+    keys: frozenset[str] = frozenset()  # of its entries in the cache
+
+    def is_reusable(self) -> bool:
+        return all(each.category != "unreadable" for each in self.problems) and all(
+            current_stamp(path) == stamp for path, stamp in self.staged.items()
+        )
 
 
 class Sources:
@@ -65,48 +73,43 @@ class Sources:
         pin = pins[wrapper.source]
         with self._locks[wrapper.name]:
             known, prepared = self._prepared.get(wrapper.name, (None, Prepared(None)))
-            if known != pin or any(each.category == "unreadable" for each in prepared.problems):
+            if known != pin or not prepared.is_reusable():
                 prepared = self.try_out(wrapper, pin)
                 self._prepared[wrapper.name] = pin, prepared
                 if not isinstance(files := pin[wrapper], Problem):
-                    self._inspector.cache.keep_only(
-                        wrapper.name, {file_key(wrapper, f) for f in files}
-                    )
+                    own = (cache_key(wrapper, (file,)) for file in files)
+                    self._inspector.cache.keep_only(wrapper.name, prepared.keys.union(own))
             return prepared
 
     def try_out(self, wrapper: Wrapper, pin: Pin) -> Prepared:
         share = self._share(wrapper, pin)
         types = self._types(wrapper, share.files)
+        groups = list(batches(wrapper, share.files))
         pieces = self._each(
-            f"Staging {wrapper.name}",
-            share.files,
-            lambda f: self._inspector.piece(wrapper, f, types),
+            f"Staging {wrapper.name}", groups, lambda b: self._inspector.pieces(wrapper, b, types)
         )
-        problems = (
-            *share.problems,
-            *(problem for _, piece in pieces for problem in piece.problems),
-        )
+        problems = (*share.problems, *(each for _, piece in pieces for each in piece.problems))
+        keys = frozenset(cache_key(wrapper, batch) for batch in groups)
         filled = [(path, piece) for path, piece in pieces if piece.staged or piece.in_place]
         if not filled:
-            return Prepared(None, problems)
-        version = digest(
-            [file_key(wrapper, file) for file in share.files],
-            [path for path, _ in filled],
-            sorted(types.items()),
-        )
+            return Prepared(None, problems, keys=keys)
+        version = digest(sorted(keys), [path for path, _ in filled], sorted(types.items()))
         table = (
             assemble_quads(filled, version)
             if wrapper.is_rdf
             else assemble(list(wrapper.attributes), filled, version)
         )
-        return Prepared(table, problems, frozenset(folders_of(wrapper, share.files)))
+        staged = {path: current_stamp(path) for path, piece in filled if piece.staged}
+        folders = self._inspector.folders(share.files if wrapper.format == "parquet" else ())
+        return Prepared(table, problems, folders, staged, keys)
 
     def _ontology(self, release: Release) -> Prepared:
         with self._locks[ONTOLOGY]:
             known, prepared = self._prepared.get(ONTOLOGY, (None, Prepared(None)))
-            if known is not release.ontology:
+            if known is not release.ontology or not prepared.is_reusable():
                 path, piece = self._inspector.ontology(release.ontology.triples)
-                prepared = Prepared(assemble_quads([(path, piece)], path))
+                table, staged = assemble_quads([(path, piece)], path), {path: current_stamp(path)}
+                prepared = Prepared(table, (), self._inspector.folders(), staged)
                 self._prepared[ONTOLOGY] = release.ontology, prepared
             return prepared
 
@@ -146,8 +149,8 @@ class Sources:
         contested = [file for file in files if len(rivals[file.path]) > 1 and not wrapper.is_rdf]
         headers = self._each(
             f"Reading the headers of {wrapper.source}",
-            contested,
-            lambda file: {w: self._inspector.header(w, file) for w in rivals[file.path]},
+            [(file,) for file in contested],
+            lambda b: [{w: self._inspector.header(w, b[0]) for w in rivals[b[0].path]}],
         )
         share = assign(dict(zip(contested, headers, strict=True))).get(wrapper, Share())
         lost = set(contested) - set(share.files)
@@ -159,8 +162,8 @@ class Sources:
         types = dict(wrapper.survey.types)
         found = self._each(
             f"Typing the columns of {wrapper.name}",
-            files if names else [],
-            lambda file: self._inspector.possible_types(wrapper, file, names),
+            list(batches(wrapper, files)) if names else [],
+            lambda batch: self._inspector.possible_types(wrapper, batch, names),
         )
         for name in names:
             if options := [each[name] for each in found if name in each]:
@@ -168,17 +171,18 @@ class Sources:
                 types[name] = NESTED if any(NESTED in o for o in options) else next(shared, STRING)
         return types
 
-    def _each(
-        self, label: str, files: list[FileVersion], work: Callable[[FileVersion], T]
-    ) -> list[T]:
+    def _each(self, label: str, groups: list[Batch], work: Callable[[Batch], list[T]]) -> list[T]:
         results: list[T] = []
-        if files:
-            self.progress(label, 0, len(files))
+        done, total = 0, sum(map(len, groups))
+        if groups:
+            self.progress(label, 0, total)
         pool = ThreadPoolExecutor(_READERS_AT_ONCE)
         try:
-            for result in pool.map(work, files) if len(files) > 1 else map(work, files):
-                results.append(result)
-                self.progress(label, len(results), len(files))
+            found = pool.map(work, groups) if len(groups) > 1 else map(work, groups)
+            for batch, result in zip(groups, found, strict=True):
+                results += result
+                done += len(batch)
+                self.progress(label, done, total)
         finally:
             pool.shutdown(cancel_futures=True)
         return results

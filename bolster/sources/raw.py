@@ -2,9 +2,9 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
@@ -25,25 +25,29 @@ class Reading:
     session: Session
     scratch: Path
 
-    @contextmanager
-    def text(self, newline: str | None = "") -> Iterator[TextIO]:
-        encoding = self.wrapper.declaration.read.encoding
-        is_utf8 = re.fullmatch("utf.?8", encoding, re.IGNORECASE)
-        with open(
-            self.file.path, encoding="utf-8-sig" if is_utf8 else encoding, newline=newline
-        ) as stream:
-            yield stream
+    def text(self, newline: str | None = "") -> TextIO:
+        return open_text(self.wrapper, self.file, newline)
 
-    def copy(self, stream: TextIO) -> str:
-        """The rest of the stream as a UTF-8 file, for the engine to read; its name as SQL."""
+    def copy(self, stream: TextIO) -> Path:
+        """The rest of the stream as a UTF-8 file, for the engine to read."""
         with open(self.scratch / "text", "w", encoding="utf-8", newline="") as out:
             shutil.copyfileobj(stream, out, 1 << 20)
-        return engine_path(str(self.scratch / "text"))
+        return self.scratch / "text"
+
+
+def open_text(wrapper: Wrapper, file: FileVersion, newline: str | None = "") -> TextIO:
+    encoding = wrapper.declaration.read.encoding
+    is_utf8 = re.fullmatch("utf.?8", encoding, re.IGNORECASE)
+    return open(file.path, encoding="utf-8-sig" if is_utf8 else encoding, newline=newline)
+
+
+def escaped(path: str) -> str:
+    """The engine reads every path as a glob."""
+    return re.sub(r"[*?\[]", r"[\g<0>]", path)
 
 
 def engine_path(path: str) -> str:
-    """The engine reads every path as a glob."""
-    return sql.string(re.sub(r"[*?\[]", r"[\g<0>]", path))
+    return sql.string(escaped(path))
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +78,7 @@ class Raw:
     in_place: tuple[str, ...] | None = None
 
 
+@lru_cache(maxsize=4096)
 def loose(name: str) -> str:
     """A column's name, whatever its letter case and spacing."""
     return re.sub(r"[\s_]+", "_", name.strip().casefold())

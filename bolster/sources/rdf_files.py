@@ -1,8 +1,10 @@
 """RDF files, staged as a table of quads that keeps every lexical form."""
 
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import IO
+from xml.parsers import expat
 
 import pyoxigraph as ox
 
@@ -19,6 +21,23 @@ _QUAD = r'^(\S+) <(\S+)> (?:(<\S+>|_:\S+)|(".*")(?:(@\S+)|\^\^<(\S+)>)?)(?: (\S+
 COLUMNS = ("s_iri", "s_blank", "p_iri", "o_iri", "o_blank", "o_text", "o_tag", "g_iri", "g_blank")
 
 
+def _write_quads(stream: IO[bytes], format: str, base: str | None, target: Path) -> None:
+    start = len(BOM_UTF8) if stream.read(len(BOM_UTF8)) == BOM_UTF8 else 0
+    try:
+        if format == "rdf":  # the RDF parser passes a document that is cut off
+            stream.seek(start)
+            expat.ParserCreate().ParseFile(stream)
+        stream.seek(start)
+        quads = ox.parse(stream, ox.RdfFormat.from_extension(format), base_iri=base)
+        ox.serialize(quads, target, ox.RdfFormat.N_QUADS)
+    except SyntaxError as error:
+        cause = re.sub(r"^Parser error [^:]*: ", "", error.msg).rstrip(".")
+        place = f"line {error.lineno}: " if error.lineno else ""
+        raise SourceError(place + cause, "Repair the file.") from error
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise SourceError(f"it is not valid XML ({error})", "Repair the file.") from error
+
+
 def stage(
     stream: IO[bytes],
     format: str,
@@ -30,14 +49,7 @@ def stage(
 ) -> Piece:
     """Writes `target`. Triples outside any graph go to `graph`; blank nodes are this file's own."""
     lines = scratch / "quads"
-    try:
-        quads = ox.parse(stream, ox.RdfFormat.from_extension(format), base_iri=base)
-        ox.serialize(quads, lines, ox.RdfFormat.N_QUADS)
-    except SyntaxError as error:
-        cause = re.sub(r"^Parser error [^:]*: ", "", error.msg).rstrip(".")
-        raise SourceError(
-            f"line {error.lineno}: {cause}" if error.lineno else cause, "Repair the file."
-        ) from error
+    _write_quads(stream, format, base, lines)
     label = sql.string(f"f{target.stem[:10]}_")
 
     def node(position: str) -> str:

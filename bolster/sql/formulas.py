@@ -43,10 +43,15 @@ _FORBIDDEN: dict[type[exp.Expr], str] = {
     exp.Comprehension: "a list comprehension",
     exp.Alias: "an alias",
     exp.Command: "a statement",
-    exp.CurrentDate: "the current time",
-    exp.CurrentTime: "the current time",
-    exp.CurrentTimestamp: "the current time",
 }
+# A column that is the first argument of one of these is passed as written, whatever it looks like.
+_TAKE_TEXT = frozenset(
+    """ascii contains ends_with instr lcase left len length lower lpad ltrim md5 nfc_normalize
+    regexp_extract regexp_full_match regexp_matches regexp_replace replace reverse right rpad rtrim
+    sha1 sha256 split_part starts_with string_split strip_accents strpos strptime substr substring
+    translate trim try_strptime ucase upper url_decode url_encode""".split()
+)
+_TEXT_OPERATORS = (exp.Concat, exp.ConcatWs, exp.DPipe, exp.Like, exp.ILike)
 _QUOTE_HINT = """Put a column name with spaces or marks in double quotes, as in '"Last Update"'."""
 _MAX_LENGTH = 20_000
 
@@ -61,13 +66,15 @@ def parse_formula(text: str) -> Formula:
         (tree,) = sqlglot.parse(text, read="duckdb")
         root = exp.Paren(this=tree)
         _check_nodes(root)
-        columns = _mark_columns(root)
+        columns, as_text = _mark_columns(root, _text_arguments(text))
         _guard_divisions(root)
         marked = root.this.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)
     except (SqlglotError, ValueError, RecursionError) as error:
         raise InvalidInput(f"'{text[:200]}' is not one SQL expression", _QUOTE_HINT) from error
     pieces = re.split("\0([0-9]+)\0", marked)
-    return Formula(tuple(pieces[::2]), tuple(columns[int(i)] for i in pieces[1::2]))
+    order = [int(i) for i in pieces[1::2]]
+    texts = frozenset(position for position, i in enumerate(order) if i in as_text)
+    return Formula(tuple(pieces[::2]), tuple(columns[i] for i in order), texts)
 
 
 def _check_calls(text: str) -> None:
@@ -87,20 +94,45 @@ def _check_nodes(root: exp.Paren) -> None:
         if root.find(kind):
             remedy = "Write one scalar expression over the row's columns."
             raise InvalidInput(f"An expression in a wrapper cannot use {description}", remedy)
+    # These are calls with no brackets, such as current_date.
+    for node in root.find_all(exp.Func):
+        if node.key.startswith(("current", "localtime", "session")):
+            cause = f"An expression in a wrapper cannot use {node.sql('duckdb').lower()}"
+            raise InvalidInput(cause, "If it names a column, put it in double quotes.")
     if not isinstance(root.this, exp.Condition | exp.Interval | exp.AtTimeZone):
         raise ValueError("not an expression")
 
 
-def _mark_columns(root: exp.Paren) -> list[str]:
-    columns = []
+def _text_arguments(text: str) -> set[int]:
+    """Where each lone first argument of a text function starts."""
+    tokens = sqlglot.tokenize(text, read="duckdb")
+    return {
+        argument.start
+        for name, bracket, argument, end in zip(*(tokens[i:] for i in range(4)), strict=False)
+        if name.text.lower() in _TAKE_TEXT and bracket.text == "(" and end.text in (",", ")")
+    }
+
+
+def _is_text(column: exp.Column, text_arguments: set[int]) -> bool:
+    parent = column.parent
+    is_cast = isinstance(parent, exp.Cast) and parent.to.is_type(*exp.DataType.TEXT_TYPES)
+    is_argument = column.this.meta.get("start") in text_arguments
+    return is_cast or is_argument or isinstance(parent, _TEXT_OPERATORS)
+
+
+def _mark_columns(root: exp.Paren, text_arguments: set[int]) -> tuple[list[str], set[int]]:
+    """Puts a numbered mark in each column's place. Gives their names, and those taken as text."""
+    columns, as_text = [], set()
     for i, column in enumerate(list(root.find_all(exp.Column))):
         name, *fields = (part.name for part in column.parts)
         columns.append(name)
+        if _is_text(column, text_arguments):
+            as_text.add(i)
         marker: exp.Expr = exp.Var(this=f"\0{i}\0")
         for field in fields:
             marker = exp.Dot(this=marker, expression=exp.to_identifier(field, quoted=True))
         column.replace(marker)
-    return columns
+    return columns, as_text
 
 
 def _guard_divisions(root: exp.Paren) -> None:

@@ -1,0 +1,58 @@
+"""Tests on a file's rows, and the problem that the first failing row stands for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from bolster.model.facts import ROW_COLUMN
+from bolster.model.views import Attribute
+from bolster.model.wrapper import KeyedValues
+from bolster.sources.columns import Layers
+from bolster.sources.parse import Parsed
+from bolster.sources.problems import Category, counted, quoted
+from bolster.sql import text as sql
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """Rows where `failed` is true have a problem. Its cause is `before`, `shown` and `after`."""
+
+    category: Category
+    failed: str
+    before: str
+    shown: str
+    after: str
+    remedy: str
+
+    def describe(self, layers: Layers, where: str | None, count: int) -> str:
+        first = [f"min({ROW_COLUMN})", f"arg_min({sql.cast(self.shown, 'VARCHAR')}, {ROW_COLUMN})"]
+        row, value = layers.measure(first, sql.and_(self.failed, where or sql.TRUE))
+        return f"row {row + 1}: {self.before}{quoted(value)}{self.after}{counted(count, 'row')}"
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """An expression that is null wherever one of its checks fails."""
+
+    sql: str
+    type: str
+    checks: tuple[Check, ...] = ()
+    parsed: Parsed | None = None
+
+
+def lost_values(
+    node: KeyedValues, values: Mapping[Attribute, Value]
+) -> Iterator[tuple[Attribute, Check]]:
+    """For each value of the node, the check that it has a key to belong to."""
+    if not values.keys() >= set(node.keys):
+        return
+    keys = [values[key] for key in node.keys]
+    # A key that is bad is reported as such.
+    bad = sql.or_(*(check.failed for key in keys for check in key.checks))
+    missing = sql.and_(sql.or_(*(sql.is_null(key.sql) for key in keys)), sql.not_(bad))
+    names = ", ".join(dict.fromkeys(key.name for key in node.keys))
+    remedy = "Fill in the key, give it a default, or set on_missing_key: skip."
+    for attribute in (each for each in node.values if each in values):
+        value = values[attribute].sql
+        failed = sql.and_(missing, sql.not_null(value))
+        before = f"the key of {node.node} ({names}) is empty, so its {attribute.name} "
+        yield attribute, Check("missing_key", failed, before, value, " would be lost", remedy)
