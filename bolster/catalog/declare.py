@@ -24,7 +24,7 @@ def declare(number: int, documents: Mapping[str, str], previous: Release | None)
         wrapper = old if old and same_ontology else read_wrapper(path, text, ontology)
         if wrapper.name in wrappers:
             cause = f"{wrappers[wrapper.name].file} has the same name"
-            raise InvalidInput(cause, "Rename or remove one of the two.", file=path)
+            raise InvalidInput(cause, "Rename or remove one of the two.", file=path, line=1)
         wrappers[wrapper.name] = (
             replace(wrapper, survey=old.survey) if old and old is not wrapper else wrapper
         )

@@ -1,6 +1,7 @@
 """YAML and validation errors, each at its line."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_args
@@ -40,8 +41,10 @@ class YamlDocument:
             raise InvalidInput(
                 f"Not valid YAML: {error.problem}", remedy, file=path, line=line
             ) from error
-        except (yaml.YAMLError, RecursionError) as error:
-            raise InvalidInput("Not valid YAML", "Save it as plain text.", file=path) from error
+        except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
+            line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+            cause = "Not valid YAML: it has a control character, or is nested too deeply"
+            raise InvalidInput(cause, "Save it as plain text.", file=path, line=line) from error
         return document
 
     def _plain(self, node: yaml.Node, keys: Keys) -> Any:
@@ -52,6 +55,9 @@ class YamlDocument:
             )
         self.nodes[keys] = node
         if isinstance(node, yaml.ScalarNode):
+            if re.search("[\ud800-\udfff]", node.value):
+                problem = "an escape stands for half a character"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
             is_null = not node.style and node.value in ("", "~", "null")
             return None if is_null and "null_values" not in keys else node.value
         if isinstance(node, yaml.SequenceNode):

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from difflib import get_close_matches
 from typing import TypeVar
 
 import pyoxigraph as ox
@@ -36,6 +37,15 @@ _RDF_DATATYPES = (*_ANY_LITERAL, RDF + "XMLLiteral", RDF + "HTML", RDF + "JSON")
 
 def read_ontology(documents: Mapping[str, str]) -> Ontology:
     return _Reader(parse_files(documents)).ontology()
+
+
+def _misspelt(predicate: str) -> str | None:
+    """The axiom that was likely meant. Passing over it would change answers without a word."""
+    known = {local_name(each).lower(): each for each in (*_APPLIED, OWL + "hasKey")}
+    if predicate in known.values() or not predicate.startswith((OWL, RDFS, RDF)):
+        return None
+    near = get_close_matches(local_name(predicate).lower(), known, n=1, cutoff=0.8)
+    return known[near[0]] if near else None
 
 
 def _reachable(start: T, step: Callable[[T], Iterable[T]]) -> frozenset[T]:
@@ -107,10 +117,13 @@ class _Reader:
         )
 
     def _check_own_terms(self) -> None:
-        for _, predicate in self._objects:
+        for predicate in dict.fromkeys(predicate for _, predicate in self._objects):
             if predicate.startswith(BOL) and predicate != _TEMPLATE:
                 cause = f"{self._short(predicate)} is not a term for ontologies"
                 raise self._axioms.error(predicate, cause, "Did you mean 'bol:iriTemplate'?")
+            if meant := _misspelt(predicate):
+                cause = f"{self._short(predicate)} is not a term of OWL or RDFS"
+                raise self._axioms.error(predicate, cause, f"Did you mean '{self._short(meant)}'?")
 
     def _classes(self) -> set[str]:
         names = self._typed(OWL + "Class", RDFS + "Class") | self._related(*_CLASS_AXIOMS)

@@ -1,13 +1,15 @@
 """Parsing the files of ontology/."""
 
-import io
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from xml.parsers import expat
 
 import pyoxigraph as ox
 
+from bolster.catalog.owl_xml import parse_owl_xml
 from bolster.errors import InvalidInput
 from bolster.model.terms import local_name
 from bolster.vocabulary import PREFIXES
@@ -26,13 +28,13 @@ class Axioms:
 
     def error(self, about: str, cause: str, remedy: str) -> InvalidInput:
         """Points at the line that describes the term, or else at one that mentions it."""
-        name = rf"[:/#]{re.escape(local_name(about))}(?![\w-])"
+        name = rf"[:/#\"';]{re.escape(local_name(about))}(?![\w-])"
         for pattern in (rf"(?m)^\S*{name}", name):
             for path, text in self.documents.items():
                 if found := re.search(pattern, text):
                     line = text.count("\n", 0, found.start()) + 1
                     return InvalidInput(cause, remedy, file=path, line=line)
-        return InvalidInput(cause, remedy, file="ontology/")
+        return InvalidInput(cause, remedy, file=min(self.documents), line=1)
 
 
 def parse_files(documents: Mapping[str, str]) -> Axioms:
@@ -50,50 +52,49 @@ def parse_files(documents: Mapping[str, str]) -> Axioms:
 
 def _parse(path: str, text: str) -> tuple[list[ox.Triple], dict[str, str]]:
     is_xml = re.match(r"\s*<(\?xml|!|[\w:]+\s+\S+=)", text)
-    if (
-        is_xml
-        and re.search(r"<(\w+:)?Ontology\b[^>]*>", text)
-        and not re.search(r"<\w*:?RDF\b", text)
-    ):
-        return _parse_owl_xml(path, text)
+    root, namespaces = _xml_root(path, text) if is_xml else ("", {})
+    if root.rpartition(":")[2] == "Ontology":
+        return parse_owl_xml(path, text)
     parser = ox.parse(text, ox.RdfFormat.RDF_XML if is_xml else ox.RdfFormat.TURTLE)
     try:
-        return [quad.triple for quad in parser], parser.prefixes
+        return [quad.triple for quad in parser], namespaces or parser.prefixes
     except SyntaxError as error:
         cause = re.sub(r"^Parser error [^:]*: ", "", error.msg).rstrip(".")
         remedy = f"Correct the {'RDF/XML' if is_xml else 'Turtle'} there, or just before it."
-        raise InvalidInput(cause, remedy, file=path, line=error.lineno) from error
+        line = error.lineno or _failing_line(text)
+        raise InvalidInput(cause, remedy, file=path, line=line) from error
 
 
-def _parse_owl_xml(path: str, text: str) -> tuple[list[ox.Triple], dict[str, str]]:
-    # Only owlready2's parser is used: its loader would fetch imports and import Python modules.
-    from owlready2 import owlxml_2_ntriples
-
-    found: list[ox.Triple] = []
-
-    def node(name: str) -> ox.NamedNode | ox.BlankNode:
-        return ox.BlankNode(name[2:]) if name.startswith("_:") else ox.NamedNode(name)
-
-    def on_link(subject: str, predicate: str, target: str) -> None:
-        found.append(ox.Triple(node(subject), ox.NamedNode(predicate), node(target)))
-
-    def on_value(subject: str, predicate: str, value: object, tag: str) -> None:
-        literal = ox.Literal(str(value))
-        if tag.startswith("@"):
-            literal = ox.Literal(str(value), language=tag[1:])
-        elif tag and not tag.endswith("#PlainLiteral"):
-            literal = ox.Literal(str(value), datatype=ox.NamedNode(tag))
-        found.append(ox.Triple(node(subject), ox.NamedNode(predicate), literal))
-
+def _xml_root(path: str, text: str) -> tuple[str, dict[str, str]]:
+    """Its name and prefixes. All is read, since the RDF parser passes a document cut off."""
+    elements: list[tuple[str, dict[str, str]]] = []
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = lambda name, attributes: elements.append((name, attributes))
     try:
-        owlxml_2_ntriples.parse(io.BytesIO(text.encode()), on_link, on_value)
-    except Exception as error:  # its parser raises whatever it runs into
-        line = getattr(error.__cause__, "lineno", None)
-        remedy = "Correct it, or save the ontology as Turtle."
-        raise InvalidInput(
-            f"Not valid OWL/XML: {error.__cause__ or error}", remedy, file=path, line=line
-        ) from error
-    return found, dict(re.findall(r'<Prefix\s+name="([^"]*)"\s+IRI="([^"]*)"', text))
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        cause = f"Not valid XML: {expat.ErrorString(error.code)}"
+        remedy = "Correct it there, or just before it."
+        raise InvalidInput(cause, remedy, file=path, line=error.lineno) from error
+    name, attributes = elements[0]
+    declared = {k[6:]: v for k, v in attributes.items() if k.partition(":")[0] == "xmlns"}
+    # A default namespace that is OWL's or RDF's only serves the syntax.
+    return name, {k: v for k, v in declared.items() if k or v not in PREFIXES.values()}
+
+
+def _failing_line(text: str) -> int:
+    """The RDF/XML parser gives no line, so this finds the shortest beginning that fails."""
+    ends = [found.start() for found in re.finditer(r"(?<=>)[ \t]*$", text, re.MULTILINE)]
+
+    def fails(end: int) -> bool:
+        try:
+            list(ox.parse(text[:end], ox.RdfFormat.RDF_XML))
+        except SyntaxError:
+            return True
+        return False
+
+    first = bisect_left(ends, True, key=fails)
+    return text.count("\n", 0, ends[first] if first < len(ends) else None) + 1
 
 
 def _relabelled(triples: Iterable[ox.Triple], prefix: str) -> Iterable[ox.Triple]:
