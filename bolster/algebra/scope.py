@@ -7,18 +7,18 @@ from bolster.model.terms import Var
 
 def in_scope(plan: n.Plan) -> tuple[Var, ...]:
     """The variables that a solution may bind (section 18.2.1), in order of appearance."""
-    match plan:
-        case n.Project() | n.Group() | n.Closure() | n.Construct():
-            below: tuple[n.Plan, ...] = ()
-        case n.Minus(left):
-            below = (left,)
-        case _:
-            below = inputs(plan)
-    inherited = [variable for each in below for variable in in_scope(each)]
-    own = _introduced(plan)
-    return tuple(
-        dict.fromkeys((*own, *inherited) if isinstance(plan, n.Graph) else (*inherited, *own))
-    )
+    found: list[Var] = []
+
+    def visit(node: n.Plan) -> None:
+        if isinstance(node, n.Graph):
+            found.extend(_introduced(node))
+        if not isinstance(node, n.Project | n.Group | n.Closure | n.Construct):
+            for each in (node.left,) if isinstance(node, n.Minus) else inputs(node):
+                visit(each)
+        found.extend(_introduced(node))
+
+    visit(plan)
+    return tuple(dict.fromkeys(found))
 
 
 def _introduced(plan: n.Plan) -> tuple[Var, ...]:

@@ -118,6 +118,7 @@ class _Parser(ExpressionParser):
                 raise self.expected("a variable, '*' or '('", remedy)
             with self.collecting(aggregates):
                 while self.at("var", "("):
+                    self._count_clause()
                     selected.append(self._selected())
         dataset = self._dataset() if top else None
         plan, order, window = self._modifiers(self._where(), aggregates, selected, start)
@@ -127,7 +128,6 @@ class _Parser(ExpressionParser):
         return n.Query("SELECT", n.Slice(plan, *window) if window else plan, dataset, variables)
 
     def _selected(self) -> _Selected:
-        self._count_clause()
         token = self.next
         if not self.accept("("):
             return _Selected(self.variable(), None, token)

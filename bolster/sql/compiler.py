@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import mentioned_by
-from bolster.algebra.traverse import subexpressions
+from bolster.algebra.traverse import scans, subexpressions
 from bolster.model.facts import Table
 from bolster.model.kinds import Native
 from bolster.model.terms import Var
@@ -23,8 +23,19 @@ from bolster.vocabulary import BOOLEAN
 
 def compile_plan(plan: n.Plan, tables: Mapping[str, Table]) -> Relation:
     """The result is sealed: each of its terms is plain columns."""
-    compiler = _Compiler(tables, Names())
-    return compiler.names.seal(compiler.relation(plan))
+    names = Names()
+    # Each table is written once, however many scans read it.
+    read = dict.fromkeys(each.wrapper for each in scans(plan) if each.wrapper in tables)
+    aliases = {name: sql.identifier(f"{names.new('w')}:{name}") for name in read}
+    named = {name: replace(tables[name], sql=alias) for name, alias in aliases.items()}
+    relation = names.seal(_Compiler(named, names).relation(plan))
+    if not read:
+        return relation
+    heads = (
+        f"{alias} AS NOT MATERIALIZED (FROM {tables[name].sql})" for name, alias in aliases.items()
+    )
+    source = "(WITH " + ",\n".join(heads) + f"\nSELECT * FROM {relation.source})"
+    return replace(relation, source=source)
 
 
 @dataclass(frozen=True)
@@ -86,8 +97,10 @@ class _Compiler:
 
     def _leaf(self, plan: n.Match | n.Values | n.Closure) -> Relation:
         match plan:
-            case n.Match(scans=scans, unique=unique):
-                found = [scan(s, self.tables[s.wrapper]) for s in scans if s.wrapper in self.tables]
+            case n.Match(scans=branches, unique=unique):
+                found = [
+                    scan(s, self.tables[s.wrapper]) for s in branches if s.wrapper in self.tables
+                ]
                 return joins.union(found, self.names, distinct=not unique)
             case n.Values():
                 return joins.inline(plan, {}, self.names)

@@ -1,0 +1,31 @@
+"""Work is counted in function calls, which do not depend on the machine."""
+
+import sys
+
+from bolster.catalog.declare import declare
+from bolster.optimizer import simplify
+from bolster.rewriting import Index, count_conjunctive_queries, rewrite
+from bolster.sparql import parse_query
+from tests.support import PREFIXES
+
+ONTOLOGY = """:T a owl:Class ; owl:hasKey (:id) . :id rdfs:range xsd:integer .
+    :a rdfs:range xsd:string . :has a owl:ObjectProperty ."""
+WRAPPER = "read: {path: x.csv}\nview: '?t a :T ; :id ?id ; :has [ :a ?a ]'"
+
+
+def calls_to_rewrite(wrappers):
+    documents = {f"wrappers/w{i}.yaml": WRAPPER for i in range(wrappers)}
+    release = declare(1, {"ontology/o.ttl": PREFIXES + ONTOLOGY, **documents}, None)
+    query = parse_query("SELECT * { ?t a :T ; :id ?id ; :has/:a ?a }", release.ontology.prefixes)
+    index, calls = Index(release), []
+    sys.setprofile(lambda *_: calls.append(None))
+    try:
+        plan = simplify(rewrite(query, index))
+    finally:
+        sys.setprofile(None)
+    assert count_conjunctive_queries(plan) == wrappers
+    return len(calls)
+
+
+def test_rewriting_grows_in_step_with_wrappers_of_one_shape():
+    assert calls_to_rewrite(800) < 10.5 * calls_to_rewrite(80)

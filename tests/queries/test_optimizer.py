@@ -1,0 +1,177 @@
+"""Each rule where it must fire and where it must not. The answers are the same either way."""
+
+import re
+
+import pytest
+
+import bolster
+from tests.support import make_project, rows
+
+ONTOLOGY = """
+    :T a owl:Class ; owl:hasKey (:id) . :U a owl:Class .
+    :id rdfs:range xsd:integer . :a rdfs:range xsd:string . :b rdfs:range xsd:string .
+    :link a owl:ObjectProperty ; rdfs:range :T .
+"""
+KEYED = "?t a :T ; :id ?id ; :a ?a ; :b ?b"
+STAR = "SELECT ?a ?b { ?t :a ?a ; :b ?b } ORDER BY ?a ?b"
+OPTIONAL = "SELECT ?a ?b { ?t :a ?a OPTIONAL { ?t :b ?b } } ORDER BY ?a ?b"
+
+
+def project(root, *wrappers, ontology=ONTOLOGY):
+    files = {}
+    for i, (view, data) in enumerate(wrappers):
+        files |= {f"w{i}.yaml": f"read: {{path: w{i}.csv}}\nview: '{view}'", f"w{i}.csv": data}
+    return bolster.open(make_project(root, ontology, files))
+
+
+CASES = {
+    "merge_star: a proven key": (STAR, [(KEYED, "id,a,b\n1,x,p\n2,y,\n")], 1, [("x", "p")]),
+    "merge_star: a node for each row": (
+        STAR, [("?t a :U ; :a ?a ; :b ?b", "a,b\nx,p\nx,p\n")], 1, [("x", "p")] * 2),
+    "merge_star: versions with disjoint keys": (
+        STAR, [(KEYED, "id,a,b\n1,x,p\n"), (KEYED, "id,a,b\n2,y,q\n")],
+        2, [("x", "p"), ("y", "q")]),
+    "merge_star: not on a repeated key": (
+        STAR, [(KEYED, "id,a,b\n1,x,\n1,,p\n")], 2, [("x", "p")]),
+    "merge_star: not on a key that repeats once parsed": (
+        STAR, [(KEYED, "id,a,b\n1,x,\n01,,p\n")], 2, [("x", "p")]),
+    "merge_star: not on versions that share a key": (
+        STAR, [(KEYED, "id,a,b\n1,x,p\n"), (KEYED, "id,a,b\n1,x,q\n")],
+        4, [("x", "p"), ("x", "q")]),
+    "merge_star: a key or class needs no proof": (
+        "SELECT ?id ?a { ?t a :T ; :id ?id ; :a ?a } ORDER BY ?a",
+        [(KEYED, "id,a,b\n1,x,\n1,y,\n"), ("[] :link ?t . ?t :id ?id", "id\n1\n")],
+        1, [(1, "x"), (1, "y")]),
+    "merge_star: a constant subject": (
+        "SELECT ?a ?b { <http://example.org/T/2> :a ?a ; :b ?b }",
+        [(KEYED, "id,a,b\n1,x,p\n2,y,q\n")], 1, [("y", "q")]),
+    "merge_optional: a proven key": (
+        OPTIONAL, [(KEYED, "id,a,b\n1,x,p\n2,y,\n")], 1, [("x", "p"), ("y", None)]),
+    "merge_optional: not on a repeated key": (
+        OPTIONAL, [(KEYED, "id,a,b\n1,x,\n1,,p\n")], 2, [("x", "p")]),
+    "merge_optional: not on a feature with two columns": (
+        OPTIONAL, [(KEYED + ", ?c", "id,a,b,c\n1,x,p,q\n")], 3, [("x", "p"), ("x", "q")]),
+    "merge_optional: not past a filter that sees its variable": (
+        "SELECT ?a ?b { { ?t :a ?a FILTER(!BOUND(?b)) } OPTIONAL { ?t :b ?b } }",
+        [(KEYED, "id,a,b\n1,x,p\n")], 2, [("x", "p")]),
+    "merge_optional: not within EXISTS": (
+        "SELECT ?b { VALUES ?b { 'z' } FILTER EXISTS { ?t :a ?a OPTIONAL { ?t :b ?b } } }",
+        [(KEYED, "id,a,b\n1,x,p\n")], 2, [("z",)]),
+    "narrow_scans: a wrapper with no rows": (
+        STAR, [(KEYED, "id,a,b\n1,x,p\n"), (KEYED, "id,a,b\n")], 1, [("x", "p")]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("query", "wrappers", "scans", "expected"), CASES.values(), ids=CASES)
+def test_rule(tmp_path, query, wrappers, scans, expected):
+    opened = project(tmp_path, *wrappers)
+    assert opened.explain(query)["scans"] == scans
+    assert rows(opened.query(query)) == rows(opened.query(query, optimize=False)) == expected
+
+
+@pytest.mark.parametrize(("data", "distinct"), [("1,x,\n1,y,\n", False), ("1,x,\n1,x,\n", True)])
+def test_skip_distinct_only_where_no_triple_repeats(tmp_path, data, distinct):
+    opened = project(tmp_path, (KEYED, "id,a,b\n" + data))
+    assert ("DISTINCT" in opened.explain("SELECT * { ?t :a ?a }")["sql"]) == distinct
+    assert len(opened.query("SELECT * { ?t :a ?a }")) == 2 - distinct
+
+
+def test_an_rdf_file_costs_nothing_where_it_has_no_such_triples(shop):
+    plan = shop.explain("SELECT ?price { ?i a :Tool ; :price ?price ; :stock 5 }")
+    assert (plan["wrappers"], plan["scans"]) == (["items"], 1)
+    assert not re.search("DISTINCT|JOIN|example.org", plan["sql"])
+
+
+def test_a_look_up_compares_keys_and_builds_no_iri(shop):
+    iri = "<http://example.org/item/3>"
+    for pattern in (
+        f"{iri} :price ?p",
+        f"?i :price ?p FILTER(?i = {iri})",
+        f"VALUES ?i {{ {iri} :x }} ?i :price ?p",
+    ):
+        assert "example.org/item" not in shop.explain(f"SELECT ?p {{ {pattern} }}")["sql"]
+        assert [float(row["p"]) for row in shop.query(f"SELECT ?p {{ {pattern} }}")] == [3.25]
+
+
+def test_a_path_starts_from_its_bound_end_and_reads_only_its_own_wrappers(shop):
+    for pattern in (
+        "?part :partOf* <http://example.org/item/3>",
+        "?i :stock 5 . ?part :partOf* ?i",
+    ):
+        assert shop.explain(f"SELECT ?part {{ {pattern} }}")["wrappers"] == ["items"]
+        assert len(shop.query(f"SELECT ?part {{ {pattern} }}")) == 3
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    names = [f"p{i}" for i in range(116)]
+    ontology = ONTOLOGY + "".join(f":{name} rdfs:range xsd:integer .\n" for name in names)
+    view = "?t a :T ; :id ?id" + "".join(f" ; :{name} ?{name}" for name in names)
+    data = f"id,{','.join(names)}\n1,{','.join(map(str, range(116)))}\n2,0{',' * 115}\n"
+    return project(tmp_path_factory.mktemp("wide"), (view, data), ontology=ontology)
+
+
+def test_a_star_of_100_properties_is_one_scan(wide):
+    query = "SELECT * { [] " + " ; ".join(f":p{i} ?v{i}" for i in range(100)) + " }"
+    plan = wide.explain(query)
+    assert (plan["scans"], plan["sql"].count("read_parquet"), "JOIN" in plan["sql"]) == (
+        1,
+        1,
+        False,
+    )
+    assert rows(wide.query(query)) == [tuple(range(100))]
+
+
+def test_115_optionals_are_one_scan(wide):
+    optionals = " ".join(f"OPTIONAL {{ ?t :p{i} ?v{i} }}" for i in range(1, 116))
+    query = f"SELECT * {{ ?t :id ?id {optionals} }} ORDER BY ?id"
+    assert wide.explain(query)["scans"] == 1
+    assert [row[1:] for row in rows(wide.query(query))] == [(1, *range(1, 116)), (2, *[None] * 115)]
+
+
+def chain(root, size):
+    """Five concepts. Wrapper j of each has the node with key j, which links to the next one's."""
+    ontology = "".join(
+        f":C{c} a owl:Class ; owl:hasKey (:k{c}) . :k{c} rdfs:range xsd:integer . "
+        f":v{c} rdfs:range xsd:integer . :next{c} rdfs:range :C{c + 1} .\n"
+        for c in range(6)
+    )
+    wrappers = [
+        (
+            f"?x a :C{c} ; :k{c} ?k ; :v{c} ?v ; :next{c} ?y . ?y :k{c + 1} ?k",
+            f"k,v\n{j},{100 * c + j}\n",
+        )
+        for c in range(5)
+        for j in range(size)
+    ]
+    return project(root, *wrappers, ontology=ontology)
+
+
+def test_a_chain_stays_factorized(tmp_path):
+    steps = " ".join(f"?x{c} :v{c} ?v{c} ; :next{c} ?x{c + 1} ." for c in range(5))
+    query = f"SELECT ?v0 ?v1 ?v2 ?v3 ?v4 {{ {steps} }} ORDER BY ?v0"
+    small, large = chain(tmp_path / "05", 5), chain(tmp_path / "25", 25)
+    assert rows(large.query(query)) == [tuple(100 * c + j for c in range(5)) for j in range(25)]
+    plan = large.explain(query)
+    assert (plan["conjunctive_queries"], plan["scans"]) == (25**5, 125)
+    assert {len(cover) for cover in plan["covers"]} == {5}
+    assert len(plan["sql"]) < 5.2 * len(small.explain(query)["sql"])
+
+
+def test_the_neighbours_of_one_iri_read_only_wrappers_whose_templates_match(tmp_path):
+    ontology = ONTOLOGY + "".join(f":C{i} a owl:Class ; owl:hasKey (:id) .\n" for i in range(500))
+    # Only two have a file, so that a query which needed any other would fail.
+    files = {
+        f"w{i}.yaml": f"read: {{path: w{i}.csv}}\nview: '?x a :C{i} ; :id ?id'" for i in range(500)
+    }
+    files["w8.yaml"] = "read: {path: w8.csv}\nview: '?x a :C8 ; :id ?id ; :to [ a :C7 ; :id ?id ]'"
+    files |= {"w7.csv": "id\n1\n", "w8.csv": "id\n1\n"}
+    opened = bolster.open(make_project(tmp_path, ontology + ":to a owl:ObjectProperty .", files))
+    iri = "<http://example.org/C7/1>"
+    query = f"SELECT ?n {{ {{ {iri} ?p ?n }} UNION {{ ?n ?p {iri} }} }} ORDER BY ?n"
+    assert opened.explain(query)["wrappers"] == ["w7", "w8"]
+    assert rows(opened.query(query)) == [
+        ("http://example.org/C7",),
+        ("http://example.org/C8/1",),
+        ("1",),
+    ]
