@@ -28,6 +28,9 @@ _BATCH_ROWS = 32_768
 _SPOOLED_IN_MEMORY = 8 * 2**20
 _WATCH_INTERVAL = 0.05  # seconds
 
+# Threads are kept, since the engine takes over a millisecond to warm to a new one.
+_WORKERS = ThreadPoolExecutor(256, "bolster-query")
+
 # Tells whether whoever asked has gone, so that the query may be stopped.
 abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
 
@@ -122,21 +125,20 @@ class Session:
     def supervise(self, work: Callable[[], T]) -> T:
         """Runs `work`, and stops it at the timeout, at Ctrl-C, or when whoever asked has gone.
 
-        It runs on a thread of its own, since one that waits for a batch notices none of these.
+        It runs on another thread, since one that waits for a batch notices none of these.
         """
         is_abandoned, seconds, start = abandoned.get(), self._timeout, time.monotonic()
-        with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(work)
-            try:
-                while not wait([running], _WATCH_INTERVAL).done:
-                    if seconds and time.monotonic() - start > seconds:
-                        raise EngineError.timed_out(seconds)
-                    if is_abandoned and is_abandoned():
-                        raise EngineError("The client left before the answer was ready")
-            finally:
-                while not running.done():  # the engine forgets an interrupt between statements
-                    self._cursor.interrupt()
-                    wait([running], _WATCH_INTERVAL)
+        running = _WORKERS.submit(work)
+        try:
+            while not wait([running], _WATCH_INTERVAL).done:
+                if seconds and time.monotonic() - start > seconds:
+                    raise EngineError.timed_out(seconds)
+                if is_abandoned and is_abandoned():
+                    raise EngineError("The client left before the answer was ready")
+        finally:
+            while not running.done():  # the engine forgets an interrupt between statements
+                self._cursor.interrupt()
+                wait([running], _WATCH_INTERVAL)
         return running.result()
 
     @contextmanager

@@ -121,6 +121,7 @@ class Workspace:
         from bolster.workspace.metadata import ask_catalog
 
         with self._lock:
+            self._version = None  # the store itself is looked at again, in case it was deleted
             runtime, warning = self.current()
             with self.state.catalog() as catalog:
                 quads = catalog.quads()

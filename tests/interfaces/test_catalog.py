@@ -1,6 +1,7 @@
 """What the catalogue holds, and the state folder around it."""
 
 import re
+import shutil
 from importlib.resources import files
 
 import pyoxigraph as ox
@@ -119,3 +120,12 @@ def test_a_release_that_only_an_earlier_bolster_accepted_is_replaced(shop):
         [("apple",), ("bread",)],
     )
     assert asked(project, "SELECT ?name { [] a S:Wrapper ; bol:name ?name }") == ["goods"]
+
+
+@pytest.mark.parametrize("part", ["staged", "tmp", "catalog", ""])
+def test_state_may_be_deleted_under_an_open_project(shop, part):
+    project = bolster.open(shop)
+    project.query(NAMES)
+    shutil.rmtree(shop / ".bolster" / part)
+    assert rows(project.query(NAMES)) == [("apple",), ("bread",)]
+    assert asked(project, "SELECT ?name { [] a S:Wrapper ; bol:name ?name }") == ["items"]

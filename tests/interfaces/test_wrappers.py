@@ -224,3 +224,12 @@ def test_an_invalid_edit_leaves_the_last_good_release_serving(shop):
         assert put(server, "items", wrapper("more.csv")).json()["release"] == 2
         response = ask(server, NAMES)
         assert column(response) == ["cheese"] and "Bolster-Warning" not in response.headers
+
+
+def test_a_wrapper_that_skips_says_so_in_every_answer(server):
+    text = wrapper("odd.csv") + "on_bad_value: skip\n"
+    write(server.root, {"wrappers/odd.csv": "id,name\n5,grapes\nsix,honey\n"})
+    assert "six" in put(server, "odd", text).json()["problems"][0]
+    response = ask(server, NAMES)
+    assert column(response) == ["apple", "bread", "grapes"]
+    assert "six" in json.loads(response.headers["Bolster-Partial"])[0]
