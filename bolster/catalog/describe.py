@@ -48,7 +48,7 @@ def source_graph(wrapper: Wrapper) -> Iterator[Statement]:
     yield source, BDI_SOURCE + "hasWrapper", Iri(node)
     yield node, TYPE, Iri(BDI_SOURCE + "Wrapper")
     yield node, BOL + "name", Literal(wrapper.name)
-    yield node, BOL + "path", Literal(wrapper.declaration.read.path)
+    yield node, BOL + "path", Literal(wrapper.declaration.read.location)
     yield node, BOL + "format", Literal(wrapper.format)
     yield node, BOL + "graph", Iri(wrapper.graph)
     yield node, BDI_MAPPING + "mapping", Iri(mapping_iri(wrapper.name))

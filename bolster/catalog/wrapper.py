@@ -11,22 +11,22 @@ import yaml
 
 from bolster.catalog import wrapper_options as options
 from bolster.catalog.documents import Keys, YamlDocument, validated
-from bolster.catalog.view import read_view
+from bolster.catalog.term_rules import graph_name, named_literal, named_node
+from bolster.catalog.view import Overrides, read_view
 from bolster.errors import InvalidInput, Unsupported
 from bolster.model.declaration import QUAD_FORMATS, RDF_FORMATS, Declaration
 from bolster.model.entailment import saturate
 from bolster.model.ontology import Ontology
-from bolster.model.terms import Iri, is_absolute
-from bolster.model.views import attributes_of, quads
+from bolster.model.terms import Iri, Var
+from bolster.model.views import Atom, quads
 from bolster.model.wrapper import Formula, Wrapper, wrapper_iri
-from bolster.vocabulary import ONTOLOGY_GRAPH
 
 _NOT_YET: tuple[Keys, ...] = (
-    *((key,) for key in ("unnest", "joins", "dedupe", "nodes", "literals")),
-    *(("read", key) for key in ("url", "database", "stream", "sheet", "records")),
+    *((key,) for key in ("unnest", "joins", "dedupe")),
+    *(("read", key) for key in ("stream", "sheet", "records")),
 )
 _NOT_FOR_RDF: tuple[Keys, ...] = (
-    *((key,) for key in ("view", "attributes", "columns", "where")),
+    *((key,) for key in ("view", "attributes", "columns", "where", "nodes", "literals")),
     *(("read", key) for key in ("delimiter", "encoding", "null_values", "date_format")),
 )
 
@@ -62,7 +62,10 @@ class _Reader:
         with self._at("read", "path"):
             format = options.format_of(declaration.read)
         with self._at("graph"):
-            graph = _graph(declaration.graph, name, self._ontology)
+            named = declaration.graph is not None and _graph_variable(declaration) is None
+            graph = (
+                graph_name(str(declaration.graph), self._ontology) if named else wrapper_iri(name)
+            )
         bare = Wrapper(name, self._path, self._text, declaration, lines, format, graph, (), ())
         return self._over_rdf(bare) if format in RDF_FORMATS else self._with_view(bare)
 
@@ -97,19 +100,41 @@ class _Reader:
         stated = (quads(wrapper.name, graph),)
         return replace(wrapper, stated=stated, atoms=saturate(stated, self._ontology))
 
+    def _overrides(self, wrapper: Wrapper) -> Overrides:
+        declaration, nodes, literals = wrapper.declaration, {}, {}
+        for name, node in declaration.nodes.items():
+            with self._at("nodes", name):
+                nodes[Var(name)] = named_node(node, declaration, wrapper.format, self._ontology)
+        for name, literal in declaration.literals.items():
+            with self._at("literals", name):
+                literals[Var(name)] = named_literal(name, literal, self._ontology)
+        return Overrides(nodes, literals)
+
+    def _check_used(self, atoms: tuple[Atom, ...], given: Overrides) -> None:
+        """A rule under a misspelt name would silently leave the default term in its place."""
+        used = {term for a in atoms for term in (a.subject, a.predicate, a.object, a.graph)}
+        for key, rules in (("nodes", given.nodes), ("literals", given.literals)):
+            for variable in (variable for variable, term in rules.items() if term not in used):
+                with self._at(key, variable.name):
+                    cause = f"The view has no {key[:-1]} {variable}"
+                    raise InvalidInput(cause, "Name a variable of the view, without its '?'.")
+
     def _with_view(self, wrapper: Wrapper) -> Wrapper:
         declaration = wrapper.declaration
+        given, variable = self._overrides(wrapper), _graph_variable(declaration)
+        graph = Iri(wrapper.graph) if variable is None else given.nodes[variable]
         with self._at("view"):
             if declaration.view is None:
                 raise InvalidInput("'view' is missing", "Add the triples that each row states.")
-            view = read_view(declaration.view, wrapper.name, Iri(wrapper.graph), self._ontology)
+            view = read_view(declaration.view, wrapper.name, graph, given, self._ontology)
         formulas = {}
         for attribute, expression in declaration.attributes.items():
             with self._at("attributes", attribute):
                 formulas[attribute] = _formula(expression)
         with self._at("where"):
             where = None if declaration.where is None else _formula(declaration.where)
-        used = [a for atom in view.atoms for a in attributes_of(atom.object)]
+        self._check_used(view.atoms, given)
+        used = [attribute for atom in view.atoms for attribute in atom.attributes()]
         attributes = {a: formulas.get(a.name) or Formula.of_column(a.name) for a in used}
         every = (*attributes.values(), *formulas.values(), *filter(None, [where]))
         read = {column for formula in every for column in formula.columns}
@@ -144,11 +169,8 @@ def _formula(text: str) -> Formula:
     return parse_formula(text)
 
 
-def _graph(written: str | None, name: str, ontology: Ontology) -> str:
-    if written is None:
-        return wrapper_iri(name)
-    prefix, _, local = written.partition(":")
-    iri = ontology.prefixes[prefix] + local if prefix in ontology.prefixes else written.strip("<>")
-    if not is_absolute(iri) or iri == ONTOLOGY_GRAPH:
-        raise InvalidInput(f"'{written}' cannot name a graph", "Give an absolute IRI of your own.")
-    return iri
+def _graph_variable(declaration: Declaration) -> Var | None:
+    """The node that names each row's graph, if `graph` is one."""
+    written = declaration.graph or ""
+    node = declaration.nodes.get(written[1:]) if written.startswith("?") else None
+    return Var(written[1:]) if node and node.blank is None else None

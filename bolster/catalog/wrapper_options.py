@@ -28,11 +28,17 @@ def refuse_later_format(name: object) -> None:
 
 
 def format_of(read: Read) -> str:
-    if "\0" in read.path:
+    if "\0" in read.location:
         raise InvalidInput("'path' holds a null character", "Remove it.")
+    if read.database:
+        return "database"
     if re.match(r"\w+://", read.path):
-        raise Unsupported("A URL is not supported yet", "Download the file, and give its path.")
-    suffix = PurePosixPath(read.path).suffix[1:].lower()
+        raise InvalidInput(f"'{read.path}' is a URL", "Give it as read.url.")
+    suffix = (
+        PurePosixPath(re.sub("[?#].*", "", read.url) if read.url else read.path).suffix[1:].lower()
+    )
+    if read.url and read.format is None and suffix not in (*_FORMATS, *_SUFFIXES, *_NOT_YET):
+        return "json"  # an API
     if read.format is None or _NOT_YET.get(suffix) not in (None, "XML"):
         refuse_later_format(suffix)
     format = read.format or _SUFFIXES.get(suffix, suffix)

@@ -1,35 +1,21 @@
 """The verbs. Each imports what it needs when it runs, so that all start quickly."""
 
-import json
 import logging
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bolster import __version__
-from bolster.cli.progress import Display
+from bolster.cli.common import AsJson, Directory, Style, app, opened, print_json, say
 from bolster.errors import InvalidInput, printable
 
 if TYPE_CHECKING:
-    from bolster.workspace.project import Project
+    pass
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-class Style(StrEnum):
-    text = "text"
-    json = "json"
-
-
-Directory = Annotated[Path, typer.Option("--project", help="The project's folder.")]
-AsJson = Annotated[Style, typer.Option("--format", help="How to print.")]
 Query = Annotated[
     str, typer.Argument(help="SPARQL text, a file, a saved query's name, or - for stdin.")
 ]
@@ -58,23 +44,6 @@ def bolster(
     ] = False,
 ) -> None:
     """Ask in SPARQL, over sources whose schemas keep changing."""
-
-
-@contextmanager
-def _opened(directory: Path) -> Iterator["Project"]:
-    from bolster.workspace.project import Project
-
-    display = Display()
-    with display.running():
-        yield Project(directory, display.update, display.warn)
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-def _print_json(data: Any) -> None:
-    print(json.dumps(data, indent=2))
 
 
 def _text(query: str) -> str:
@@ -115,7 +84,7 @@ def init(
         if example
         else "Describe your data in ontology/ and wrappers/."
     )
-    _say(f"Made a project in {root.resolve()}. {then}")
+    say(f"Made a project in {root.resolve()}. {then}")
 
 
 @app.command()
@@ -139,8 +108,8 @@ def query(
     if format in ("arrow", "parquet") and sys.stdout.isatty():
         raise InvalidInput(f"The {format} format is not text", f"Add `> result.{format}`.")
     text, name = _text(query), "terms" if format == "table" else format
-    with _opened(project) as opened:
-        answer = opened.answer(
+    with opened(project) as target:
+        answer = target.answer(
             text, name, _arguments(param), catalog=catalog, partial=partial, optimize=optimize
         )
     with answer.body:
@@ -154,7 +123,7 @@ def query(
         print_table(terms := Terms.read(answer.body), sys.stdout.buffer)
     sys.stdout.flush()
     if terms.form != "ASK" and sys.stdout.isatty():
-        _say(f"{terms.length:,} row{'s' * (terms.length != 1)}")
+        say(f"{terms.length:,} row{'s' * (terms.length != 1)}")
 
 
 @app.command()
@@ -168,10 +137,10 @@ def explain(
 ) -> None:
     """Show which wrappers answer a query, and its SQL."""
     text = _text(query)
-    with _opened(project) as opened:
-        plan = opened.explain(text, _arguments(param), partial=partial, optimize=optimize)
+    with opened(project) as target:
+        plan = target.explain(text, _arguments(param), partial=partial, optimize=optimize)
     if format == Style.json:
-        _print_json(plan)
+        print_json(plan)
         return
     print(f"Wrappers: {', '.join(plan['wrappers']) or 'none'}")
     print(f"Conjunctive queries: {plan['conjunctive_queries']:,}")
@@ -187,26 +156,26 @@ def register(
     format: AsJson = Style.text,
 ) -> None:
     """Check a wrapper against the ontology and its data, and add it as a new release."""
-    with _opened(project) as opened:
-        done = opened.register(file, name)
+    with opened(project) as target:
+        done = target.register(file, name)
     if format == Style.json:
-        _print_json(done)
+        print_json(done)
     else:
-        _say(f"Registered {done['wrapper']} in release {done['release']}.")
+        say(f"Registered {done['wrapper']} in release {done['release']}.")
 
 
 @app.command()
 def validate(project: Directory = Path(), format: AsJson = Style.text) -> None:
     """Report mistakes in the ontology, the mappings and the data."""
-    with _opened(project) as opened:
-        findings = opened.validate()
+    with opened(project) as target:
+        findings = target.validate()
     if format == Style.json:
-        _print_json(findings)
+        print_json(findings)
     else:
         for finding in findings:
             print(printable(f"{finding['level']}: {finding['message']}"), flush=True)
     errors = sum(finding["level"] == "error" for finding in findings)
-    _say(f"{errors or 'No'} error{'s' * (errors != 1)}.")
+    say(f"{errors or 'No'} error{'s' * (errors != 1)}.")
     raise typer.Exit(InvalidInput.exit_code if errors else 0)
 
 
@@ -225,9 +194,9 @@ def serve(
     folder = Folder(project)
 
     def ready(url: str) -> None:
-        _say(f"Serving {folder.root} at {url}\nSPARQL endpoint: {url}/sparql")
+        say(f"Serving {folder.root} at {url}\nSPARQL endpoint: {url}/sparql")
         sample = shlex.quote("query=SELECT ?class (COUNT(*) AS ?n) { ?x a ?class } GROUP BY ?class")
-        _say(f"Try: curl -H 'Accept: text/csv' {url}/sparql --data-urlencode {sample}")
+        say(f"Try: curl -H 'Accept: text/csv' {url}/sparql --data-urlencode {sample}")
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     logging.getLogger("waitress").setLevel(logging.ERROR)

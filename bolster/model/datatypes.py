@@ -6,7 +6,9 @@ import struct
 from datetime import date, datetime
 from decimal import Decimal
 
+from bolster.model.terms import ABSOLUTE_IRI, LANGUAGE
 from bolster.vocabulary import (
+    BOL,
     BOOLEAN,
     DATE,
     DATE_TIME,
@@ -54,7 +56,11 @@ _DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
 SCIENTIFIC = _DECIMAL + r"(?:[eE][+-]?[0-9]+)?"
 _MONTHS = r"(?:[0-9]+Y)?(?:[0-9]+M)?"
 _SECONDS = r"(?:[0-9]+D)?(?:T(?:[0-9]+H)?(?:[0-9]+M)?(?:[0-9]+(?:\.[0-9]+)?S)?)?"
+# What a column is checked as, when it holds whole IRIs or language tags.
+IRI_TEXT, LANGUAGE_TEXT = BOL + "iri", BOL + "language"
 LEXICAL_SPACE: dict[str, str] = {
+    IRI_TEXT: ABSOLUTE_IRI,
+    LANGUAGE_TEXT: LANGUAGE,
     **dict.fromkeys(INTEGER_BOUNDS, r"[+-]?[0-9]+"),
     **dict.fromkeys((FLOAT, DOUBLE), SCIENTIFIC + "|[+-]?INF|NaN"),
     DECIMAL: _DECIMAL,

@@ -2,7 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field, model_validator
+
+from bolster.model.database_keys import DatabaseKeys
+from bolster.model.keys import Keys, Texts
+from bolster.model.url_keys import UrlKeys
 
 Policy = Literal["fail", "skip"]
 Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "ttl", "nt", "nq", "trig", "rdf"]
@@ -10,19 +14,8 @@ RDF_FORMATS = ("ttl", "nt", "nq", "trig", "rdf")
 QUAD_FORMATS = ("nq", "trig")
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-
-
-class _Keys(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class Read(_Keys):
-    path: str = Field(min_length=1)
+class Read(UrlKeys, DatabaseKeys):
+    path: str = ""
     format: Format | None = None
     exclude: Texts = ()
     delimiter: str | None = None
@@ -30,8 +23,19 @@ class Read(_Keys):
     null_values: Texts = ()
     date_format: Texts = ()
 
+    @model_validator(mode="after")
+    def _has_one_location(self) -> "Read":
+        if sum(map(bool, (self.path, self.url, self.database))) != 1:
+            raise ValueError("Give one of `path`, `url` and `database`")
+        return self
 
-class ColumnRules(_Keys):
+    @property
+    def location(self) -> str:
+        """Where the data is, with variables unexpanded."""
+        return self.path or self.url or self.database or ""
+
+
+class ColumnRules(Keys):
     type: (
         Literal["string", "integer", "decimal", "double", "boolean", "date", "dateTime"] | None
     ) = None
@@ -42,12 +46,31 @@ class ColumnRules(_Keys):
     optional: bool = False
 
 
-class Declaration(_Keys):
+class NodeRule(Keys):
+    template: str | None = None
+    iri: str | None = None
+    blank: str | None = None
+
+
+def _templated(value: Any) -> Any:
+    return {"template": value} if isinstance(value, str) else value
+
+
+class LiteralRule(Keys):
+    language: str | None = None
+    language_from: str | None = None
+    datatype: str | None = None
+    datatype_from: str | None = None
+
+
+class Declaration(Keys):
     source: str | None = Field(default=None, min_length=1)
     read: Read
     columns: dict[str, ColumnRules] = {}
     attributes: dict[str, str] = {}
     where: str | None = None
+    nodes: dict[str, Annotated[NodeRule, BeforeValidator(_templated)]] = {}
+    literals: dict[str, LiteralRule] = {}
     view: str | None = None
     graph: str | None = None
     on_bad_value: Policy = "fail"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from bolster.model.ontology import Ontology
+from bolster.model.shapes import may_equal
 from bolster.model.terms import Iri, Literal
 from bolster.model.views import (
     NODE_TAGS,
@@ -15,6 +16,7 @@ from bolster.model.views import (
     Present,
     Same,
     Stored,
+    Tagged,
     implies,
 )
 from bolster.vocabulary import TYPE
@@ -36,13 +38,21 @@ def saturate(atoms: Iterable[Atom], ontology: Ontology) -> tuple[Atom, ...]:
 def entail(atom: Atom, ontology: Ontology) -> Iterator[Atom]:
     """The atom itself, and its consequences."""
     yield atom
-    if isinstance(atom.predicate, Stored):
-        for case in _cases(atom, ontology):
-            yield from (each for each in entail(case, ontology) if each != case)
-    elif atom.predicate.value == TYPE:
-        if isinstance(atom.object, Iri):
-            yield from _typed(atom, ontology.superclasses.get(atom.object.value, frozenset()))
-    elif follows := ontology.properties.get(atom.predicate.value):
+    predicate, target = atom.predicate, atom.object
+    if not isinstance(predicate, Iri):
+        # Only the data tells the property, so each that the ontology knows is a case of its own.
+        for name in map(Iri, (TYPE, *ontology.properties)):
+            if may_equal(predicate, name):
+                conditions = atom.conditions | {Same(predicate, name)}
+                yield from _beyond(replace(atom, predicate=name, conditions=conditions), ontology)
+    elif predicate.value == TYPE and isinstance(target, Iri):
+        yield from _typed(atom, ontology.superclasses.get(target.value, frozenset()))
+    elif predicate.value == TYPE:
+        for name in map(Iri, ontology.superclasses):
+            if may_equal(target, name):
+                conditions = atom.conditions | {Same(target, name)}
+                yield from _beyond(replace(atom, object=name, conditions=conditions), ontology)
+    elif follows := ontology.properties.get(predicate.value):
         yield from (replace(atom, predicate=Iri(name)) for name in sorted(follows.forward))
         yield from _typed(atom, follows.subject_classes)
         if turned := _turned(atom):
@@ -56,7 +66,7 @@ def _typed(atom: Atom, classes: frozenset[str]) -> Iterator[Atom]:
 
 def _turned(atom: Atom) -> Atom | None:
     """The atom with its object as subject, where that object is a node."""
-    if isinstance(atom.object, Attribute | Literal):
+    if isinstance(atom.object, Attribute | Tagged | Literal):
         return None
     if isinstance(atom.object, Stored):
         subject = Stored(atom.object.position, NODE_TAGS)
@@ -65,13 +75,8 @@ def _turned(atom: Atom) -> Atom | None:
     return replace(atom, subject=atom.object, object=atom.subject)
 
 
-def _cases(quads: Atom, ontology: Ontology) -> Iterator[Atom]:
-    """The quads of an RDF file, split by each property and class that the ontology knows."""
-    for name in map(Iri, ontology.properties):
-        yield replace(quads, predicate=name, conditions=frozenset({Same(quads.predicate, name)}))
-    for name in map(Iri, ontology.superclasses):
-        conditions = frozenset({Same(quads.predicate, Iri(TYPE)), Same(quads.object, name)})
-        yield replace(quads, predicate=Iri(TYPE), object=name, conditions=conditions)
+def _beyond(case: Atom, ontology: Ontology) -> Iterator[Atom]:
+    return (each for each in entail(case, ontology) if each != case)
 
 
 def _weakest(options: list[frozenset[Condition]]) -> list[frozenset[Condition]]:

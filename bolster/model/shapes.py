@@ -6,15 +6,18 @@ from bolster.model.datatypes import canonical
 from bolster.model.kinds import Lexical
 from bolster.model.templates import Template, may_overlap
 from bolster.model.terms import BLANK_TAG, IRI_TAG, Iri, Literal
-from bolster.model.views import NODE_TAGS, Attribute, KeyedNode, RowNode, Stored, TermMap
+from bolster.model.views import NODE_TAGS, Attribute, KeyedNode, RowNode, Stored, Tagged, TermMap
 
 Shape = Iri | Template | RowNode | Lexical | Stored
+_LABELLED = Template(("_:", ""), raw=True)  # no IRI starts like this
 
 
 def shape_of(term: TermMap) -> Shape:
     match term:
-        case KeyedNode(template=template):
-            return template
+        case KeyedNode(template, _, blank):
+            return _LABELLED if blank else template
+        case Tagged():
+            return Lexical(None)
         case Attribute(datatype=tag) | Literal(tag=tag):
             return Lexical(tag)
         case _:
@@ -50,7 +53,7 @@ def _may_be_stored(shape: Shape, tags: frozenset[str] | None) -> bool:
 def may_be_blank(term: TermMap) -> bool:
     if isinstance(term, Stored):
         return term.tags is None or BLANK_TAG in term.tags
-    return isinstance(term, RowNode)
+    return isinstance(term, RowNode) or (isinstance(term, KeyedNode) and term.blank)
 
 
 def may_equal(a: TermMap, b: TermMap) -> bool:

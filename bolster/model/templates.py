@@ -41,6 +41,8 @@ class Template:
 
         `numeric` says that every hole takes an integer or a date.
         """
+        if self.raw:
+            return len(self.parts) <= 2
         return not any(re.fullmatch(_alphabet(numeric) + "*", part) for part in self.parts[1:-1])
 
 

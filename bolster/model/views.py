@@ -16,11 +16,20 @@ class Attribute:
 
 
 @dataclass(frozen=True, slots=True)
+class Tagged:
+    """A literal whose language or datatype is another attribute. Without one it is a string."""
+
+    text: Attribute
+    tag: Attribute
+
+
+@dataclass(frozen=True, slots=True)
 class KeyedNode:
-    """An IRI, made from the node's key."""
+    """An IRI made from the node's key; or a `blank` node, the same wherever its label is."""
 
     template: Template
     keys: tuple[Attribute | Literal, ...]
+    blank: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +49,7 @@ class Stored:
 
 
 NODE_TAGS = frozenset({IRI_TAG, BLANK_TAG})
-TermMap = Constant | Attribute | KeyedNode | RowNode | Stored
+TermMap = Constant | Attribute | Tagged | KeyedNode | RowNode | Stored
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,16 +83,22 @@ class Atom:
 
     wrapper: str
     subject: TermMap
-    predicate: Iri | Stored
+    predicate: Iri | KeyedNode | Stored
     object: TermMap
-    graph: Iri | Stored
+    graph: Iri | KeyedNode | Stored
     conditions: frozenset[Condition]
+
+    def attributes(self) -> tuple[Attribute, ...]:
+        terms = (self.object, self.subject, self.predicate, self.graph)
+        return tuple(attribute for term in terms for attribute in attributes_of(term))
 
 
 def attributes_of(part: TermMap | Condition) -> tuple[Attribute, ...]:
     match part:
         case Attribute():
             return (part,)
+        case Tagged(text, tag):
+            return (text, tag)
         case KeyedNode(keys=keys):
             return tuple(key for key in keys if isinstance(key, Attribute))
         case Present(attributes):
@@ -96,7 +111,8 @@ def attributes_of(part: TermMap | Condition) -> tuple[Attribute, ...]:
 
 def presence(*maps: TermMap) -> frozenset[Condition]:
     """The conditions under which all of `maps` give a term."""
-    return frozenset(Present(frozenset({a})) for each in maps for a in attributes_of(each))
+    needed = (each.text if isinstance(each, Tagged) else each for each in maps)
+    return frozenset(Present(frozenset({a})) for each in needed for a in attributes_of(each))
 
 
 def implies(known: frozenset[Condition], wanted: Iterable[Condition]) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import in_scope, mentioned
 from bolster.model.facts import Facts, Unique
+from bolster.model.shapes import shape_of
 from bolster.model.terms import Iri, Literal, Var
 from bolster.model.views import (
     Attribute,
@@ -96,7 +97,12 @@ def _said_by_identity(scan: n.Scan, node: Var) -> Hashable | None:
         if term not in identity.keys or not identity.template.injective(numeric=False):
             return None
         # With no range, the text "5" and the number 5 may both be the key of one node.
-        return identity.template, identity.keys.index(term), term.datatype or (scan.wrapper, term)
+        return (
+            shape_of(identity),
+            identity.template,
+            identity.keys.index(term),
+            term.datatype or (scan.wrapper, term),
+        )
 
     bindings = {(b.variable, function(b.term)) for b in scan.bindings}
     if any(value is None for _, value in bindings):

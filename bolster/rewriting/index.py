@@ -8,7 +8,7 @@ from bolster.algebra import nodes as n
 from bolster.model.release import ONTOLOGY, Release
 from bolster.model.shapes import may_equal
 from bolster.model.terms import Iri, Literal, Var
-from bolster.model.views import Atom, Condition, Same, Stored, TermMap, quads
+from bolster.model.views import Atom, Condition, Same, TermMap, quads
 from bolster.vocabulary import ONTOLOGY_GRAPH, TYPE
 
 
@@ -35,6 +35,7 @@ class Index:
             if predicate == Iri(TYPE):
                 kind = atom.object if isinstance(atom.object, Iri) else None
                 self._by_term[(predicate, kind)].append(atom)
+        self._in_many_graphs = [atom for atom in self._atoms if not isinstance(atom.graph, Iri)]
         self._named = {wrapper.graph for wrapper in release.wrappers.values()} | {ONTOLOGY_GRAPH}
 
     def match(
@@ -65,8 +66,7 @@ class Index:
         declared = n.Values(variables, tuple((Iri(name),) for name in names)) if names else n.EMPTY
         found = (
             _scan(atom, in_graph)
-            for atom in self._by_term.get((None,), ())
-            if isinstance(atom.graph, Stored)
+            for atom in self._in_many_graphs
             for in_graph in _placements(atom, graph)
         )
         stored = _match(tuple(filter(None, found)))
@@ -90,7 +90,7 @@ def _placements(atom: Atom, graph: ActiveGraph) -> Iterator[_Pairs]:
     if graph.names is None:
         if bound or atom.wrapper != ONTOLOGY:
             yield bound
-    elif isinstance(atom.graph, Stored):
+    elif not isinstance(atom.graph, Iri):
         yield from ([(Iri(name), atom.graph), *bound] for name in sorted(graph.names))
     elif atom.graph.value in graph.names:
         yield bound

@@ -6,7 +6,7 @@ from bolster.algebra import nodes as n
 from bolster.algebra.traverse import scans
 from bolster.model.release import Release
 from bolster.model.views import attributes_of
-from bolster.sources.prepare import Prepared
+from bolster.sources.prepared import Prepared
 
 Needs = Mapping[str, frozenset[str]]  # the attributes that are read, by wrapper
 

@@ -81,7 +81,7 @@ class Runtime:
             try:
                 result = self._run(planned, question, pins, run)
             except BolsterError as error:
-                if self._pin(planned.needs) != pins:
+                if self._pin(planned.needs, pins) != pins:
                     continue
                 if restaged or not isinstance(error, EngineError) or ".parquet" not in error.cause:
                     raise
@@ -89,21 +89,23 @@ class Runtime:
                 for name in planned.needs:
                     self._sources.discard(name)
             else:
-                if self._pin(planned.needs) == pins:
+                if self._pin(planned.needs, pins) == pins:
                     return result
         raise SourceError(
             f"The files of {', '.join(planned.needs)} kept changing while the query ran",
             "Write each file under another name, and rename it when it is complete.",
         )
 
-    def _pin(self, needs: Needs) -> dict[str, Pin]:
+    def _pin(self, needs: Needs, earlier: dict[str, Pin] | None = None) -> dict[str, Pin]:
         sources = {self.release.wrappers[name].source for name in needs if name != ONTOLOGY}
-        return {source: self._sources.pin(self.release.sources[source]) for source in sources}
+        return {
+            s: self._sources.pin(self.release.sources[s], (earlier or {}).get(s)) for s in sources
+        }
 
     def explain(self, question: Question) -> dict[str, Any]:
         planned = self._planner.plan(question)
         compiled, notes = self._on_stable_files(planned, question, lambda compiled, _: compiled)
-        paths = (wrapper.declaration.read.path for wrapper in self.release.wrappers.values())
+        paths = (wrapper.declaration.read.location for wrapper in self.release.wrappers.values())
         return {
             "release": self.release.number,
             "wrappers": sorted({scan.wrapper for scan in scans(compiled.plan)}),

@@ -12,7 +12,7 @@ from bolster import __version__
 from bolster.catalog.documents import as_yaml
 from bolster.engines.duck import abandoned
 from bolster.errors import BolsterError, InvalidInput
-from bolster.server import protocol
+from bolster.server import export, protocol, suggest
 from bolster.server.description import describe_service
 from bolster.server.guards import Guard
 from bolster.vocabulary import BOL
@@ -34,6 +34,8 @@ def create_app(workspace: Workspace, guard: Guard) -> Flask:
     app.register_error_handler(Exception, _problem)
     _add_queries(app, workspace)
     _add_wrappers(app, workspace)
+    suggest.add_routes(app, workspace)
+    export.add_routes(app, workspace)
 
     @app.get("/")
     def home() -> Response:

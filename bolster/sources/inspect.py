@@ -164,5 +164,5 @@ def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Pa
 
 def _problem(wrapper: Wrapper, file: FileVersion, error: Exception) -> Problem:
     problem = unreadable(file.name, error)
-    cause = unexpand(problem.cause, [wrapper.declaration.read.path])
+    cause = unexpand(problem.cause, [wrapper.declaration.read.location])
     return Problem(problem.category, cause, problem.remedy)

@@ -4,63 +4,64 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from bolster.engines.duck import Engine
 from bolster.errors import SourceError
-from bolster.model.facts import Table
 from bolster.model.release import ONTOLOGY, Release
 from bolster.model.wrapper import FILE_COLUMN, Survey, Wrapper
 from bolster.sources.assign import Share, assign
 from bolster.sources.batches import Batch, batches
 from bolster.sources.cache import digest
-from bolster.sources.files import FileVersion, Stamp, current_stamp, find_files, is_glob
+from bolster.sources.databases import Databases
+from bolster.sources.files import FileVersion, current_stamp, find_files, is_glob
 from bolster.sources.inspect import Inspector, cache_key
 from bolster.sources.parse import NESTED
 from bolster.sources.piece import assemble, assemble_quads
+from bolster.sources.prepared import Prepared, Progress
 from bolster.sources.problems import Problem
+from bolster.sources.remote import Downloads
 from bolster.vocabulary import STRING
 
 T = TypeVar("T")
-Progress = Callable[[str, int, int], None]  # what is being done, steps done, and steps in all
 # The files that each schema version of one source matches, or why they cannot be listed.
 Pin = Mapping[Wrapper, tuple[FileVersion, ...] | Problem]
 _READERS_AT_ONCE = 4
-
-
-@dataclass(frozen=True)
-class Prepared:
-    table: Table | None  # None if there are no rows
-    problems: tuple[Problem, ...] = ()
-    folders: frozenset[Path] = field(default_factory=frozenset)
-    staged: Mapping[str, Stamp | None] = field(default_factory=dict)  # the files that `table` reads
-    keys: frozenset[str] = frozenset()  # of its entries in the cache
-
-    def is_reusable(self) -> bool:
-        return all(each.category != "unreadable" for each in self.problems) and all(
-            current_stamp(path) == stamp for path, stamp in self.staged.items()
-        )
 
 
 class Sources:
     def __init__(self, root: Path, state: Path, engine: Engine, progress: Progress) -> None:
         self._root = root
         self._inspector = Inspector(state, engine)
+        self._downloads = Downloads(state / "downloads", progress)
+        self.databases = Databases(root, state, engine, progress)
         self.progress = progress
         self._prepared: dict[str, tuple[object, Prepared]] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def pin(self, versions: Iterable[Wrapper]) -> Pin:
+    def pin(self, versions: Iterable[Wrapper], earlier: Pin | None = None) -> Pin:
+        """`earlier` is the same query's first pin: what that downloaded is not fetched again."""
         pinned: dict[Wrapper, tuple[FileVersion, ...] | Problem] = {}
         listed: dict[object, tuple[FileVersion, ...]] = {}  # so that a shared glob is listed once
         for wrapper in versions:
-            pattern = wrapper.declaration.read.path, wrapper.declaration.read.exclude
+            read = wrapper.declaration.read
+            pattern = (read.path, read.exclude) if read.path else read.model_dump_json()
             try:
-                if pattern not in listed:
-                    listed[pattern] = find_files(wrapper, self._root)
-                pinned[wrapper] = listed[pattern]
+                if read.database:
+                    pinned[wrapper] = ()
+                elif read.url and earlier:
+                    pinned[wrapper] = earlier[wrapper]
+                elif pattern in listed:
+                    pinned[wrapper] = listed[pattern]
+                else:
+                    found = (
+                        self._downloads.files(wrapper)
+                        if read.url
+                        else find_files(wrapper, self._root)
+                    )
+                    pinned[wrapper] = listed[pattern] = found
             except SourceError as error:
                 pinned[wrapper] = Problem("unreadable", error.cause, error.remedy)
         return pinned
@@ -71,6 +72,8 @@ class Sources:
             return self._ontology(release)
         wrapper = release.wrappers[name]
         pin = pins[wrapper.source]
+        if wrapper.format == "database":
+            return self.try_out(wrapper, pin)
         with self._locks[wrapper.name]:
             known, prepared = self._prepared.get(wrapper.name, (None, Prepared(None)))
             if known != pin or not prepared.is_reusable():
@@ -82,6 +85,8 @@ class Sources:
             return prepared
 
     def try_out(self, wrapper: Wrapper, pin: Pin) -> Prepared:
+        if wrapper.format == "database":
+            return self.databases.try_out(wrapper)
         share = self._share(wrapper, pin)
         types = self._types(wrapper, share.files)
         groups = list(batches(wrapper, share.files))
@@ -117,6 +122,7 @@ class Sources:
         with self._locks[name]:
             self._prepared.pop(name, None)
             self._inspector.cache.discard(name)
+            self._downloads.discard(name)
 
     def surveyed(self, release: Release, previous: Release | None) -> Release:
         """The release with each source that has a new or changed version looked over."""
@@ -126,15 +132,20 @@ class Sources:
                 continue
             pin = self.pin(versions)
             for wrapper in versions:
-                share = self._share(wrapper, pin)
-                usual = wrapper.survey.usual_columns or share.usual_columns
-                survey = Survey(self._types(wrapper, share.files), usual)
+                survey = self._survey(wrapper, pin)
                 if survey != wrapper.survey:
                     wrappers[wrapper.name] = replace(wrapper, survey=survey)
         return replace(release, wrappers=wrappers)
 
+    def _survey(self, wrapper: Wrapper, pin: Pin) -> Survey:
+        if wrapper.format == "database":
+            return self.databases.survey(wrapper)
+        share = self._share(wrapper, pin)
+        usual = wrapper.survey.usual_columns or share.usual_columns
+        return Survey(self._types(wrapper, share.files), usual)
+
     def _share(self, wrapper: Wrapper, pin: Pin) -> Share:
-        files, path = pin[wrapper], wrapper.declaration.read.path
+        files, path = pin[wrapper], wrapper.declaration.read.location
         if isinstance(files, Problem):
             return Share(problems=[files])
         listed = {w: each for w, each in pin.items() if not isinstance(each, Problem)}

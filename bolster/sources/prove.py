@@ -11,7 +11,7 @@ from bolster.model.facts import Table, Unique
 from bolster.model.terms import Var
 from bolster.model.views import presence
 from bolster.sources.cache import digest
-from bolster.sources.prepare import Progress
+from bolster.sources.prepared import Progress
 from bolster.sql.compiler import compile_plan
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from hashlib import sha256
 
 from bolster.algebra import nodes as n
-from bolster.model.datatypes import primitive
+from bolster.model.datatypes import LANGUAGE_TEXT, primitive
 from bolster.model.facts import ROW_COLUMN, Table
 from bolster.model.kinds import (
     ANY_BLANK,
@@ -30,6 +30,7 @@ from bolster.model.views import (
     RowNode,
     Same,
     Stored,
+    Tagged,
     TermMap,
     presence,
 )
@@ -37,10 +38,11 @@ from bolster.sql import text as sql
 from bolster.sql.relation import Relation
 from bolster.sql.spelling import Columns, fill
 from bolster.sql.terms import Term, constant, identical, single
-from bolster.vocabulary import DATE, INTEGER
+from bolster.vocabulary import DATE, INTEGER, STRING
 
 # All rows' nodes are of one kind, so that a union of many wrappers still has two integer columns.
 _ROW_NODE = Resource(True, Template(("r", "_", "")), (exact(INTEGER, 18),) * 2)
+_LABELLED = Resource(True, Template(("k", ""), raw=True))
 
 
 def scan(plan: n.Scan, table: Table) -> Relation:
@@ -82,6 +84,11 @@ def _term(term: TermMap, table: Table) -> Term:
         case Attribute():
             column = table.columns[term]
             return Term({column.kind: column.names}, certain=True)
+        case Tagged(text, tag):
+            written = _term(tag, table).text()
+            written = f"('@' || lower({written}))" if tag.datatype == LANGUAGE_TEXT else written
+            columns = _term(text, table).text(), sql.coalesce(written, sql.string(STRING))
+            return Term({ANY_LITERAL: columns}, certain=True)
         case KeyedNode():
             return _keyed(term, table)
         case RowNode(wrapper, name):
@@ -94,11 +101,13 @@ def _term(term: TermMap, table: Table) -> Term:
 def _keyed(node: KeyedNode, table: Table) -> Term:
     holes = tuple(_hole(_term(key, table)) for key in node.keys)
     kinds = tuple(kind for kind, _ in holes)
+    if node.blank:  # in hexadecimal, any text is a valid label
+        return single(_LABELLED, f"hex({fill(node.template, holes)})", certain=True)
     if node.template.injective(numeric=TEXT not in kinds):
         return Term({Resource(False, node.template, kinds): tuple(c for _, c in holes)}, True)
     # Two keys may give one IRI, so that only the built text can be compared.
     first, *between, last = node.template.parts
-    middle = fill(Template(("", *between, "")), holes)
+    middle = fill(Template(("", *between, ""), node.template.raw), holes)
     return single(Resource(False, Template((first, last), raw=True)), middle, certain=True)
 
 

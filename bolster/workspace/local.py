@@ -21,7 +21,8 @@ from bolster.results.formats import Format
 from bolster.runtime import Runtime
 from bolster.sources.cache import write_atomically
 from bolster.sources.files import Stamp
-from bolster.sources.prepare import Progress, Sources
+from bolster.sources.prepare import Sources
+from bolster.sources.prepared import Progress
 from bolster.sources.prove import Proofs
 from bolster.workspace.folder import Folder
 from bolster.workspace.sandbox import check_sandbox

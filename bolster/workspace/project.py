@@ -15,7 +15,7 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from bolster.algebra.nodes import Dataset
 from bolster.errors import BolsterWarning, InvalidInput, StateError
@@ -26,7 +26,7 @@ from bolster.workspace.state import OwnedByServer, State
 
 # The modules that answer queries are imported on first need: beside a server, never.
 if TYPE_CHECKING:
-    from bolster.sources.prepare import Progress
+    from bolster.sources.prepared import Progress
     from bolster.workspace.local import Workspace
     from bolster.workspace.remote import Remote
     from bolster.workspace.result import Result
@@ -193,6 +193,30 @@ class Project:
     def unregister(self, name: str) -> dict[str, Any]:
         self._workspace.remove_wrapper(name)
         return {"wrapper": name, "release": self.status()["release"]}
+
+    def suggest(self, data: str | os.PathLike[str], *, write: bool = False) -> dict[str, Any]:
+        """Drafts wrappers, and the ontology terms that they need, for a path, URL or database."""
+        from bolster.workspace.suggest import suggest
+
+        return suggest(self, os.fspath(data), write)
+
+    def import_mapping(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        data: str | os.PathLike[str] | None = None,
+        database: str | None = None,
+    ) -> dict[str, Any]:
+        """Adds an R2RML or RML mapping, or a BDI scenario, as wrappers and ontology files."""
+        from bolster.workspace.interchange import import_mapping
+
+        return import_mapping(self, Path(file), None if data is None else Path(data), database)
+
+    def export(self, out: IO[bytes], format: str = "nt", *, partial: bool = False) -> None:
+        """Writes the whole graph as nt, nq or ttl, or the mappings as r2rml."""
+        from bolster.workspace.interchange import export
+
+        export(self, out, format, partial)
 
     def validate(self) -> list[dict[str, Any]]:
         """Findings on the ontology, mappings and data, each with a `level` and a `message`."""

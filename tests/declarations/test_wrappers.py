@@ -34,7 +34,7 @@ def test_opening_a_project_gives_file_line_cause_and_remedy(tmp_path):
     ("old", "new", "line", "words"),
     [
         ("path:", "pth:", 3, "Did you mean 'path'?"),
-        ("  path: d.csv\n", "", 2, "'read.path' is missing"),
+        ("  path: d.csv\n", "", 2, "Give one of `path`, `url`"),
         ("d.csv", "*.csv", 3, "in quotes"),
         ("d.csv", "d.dat", 3, "read.format"),
         ("d.csv", "d.ttl", 11, "has no 'view'"),
@@ -72,15 +72,11 @@ def test_a_wrong_wrapper(old, new, line, words):
 @pytest.mark.parametrize(
     ("old", "new", "name"),
     [
-        *[
-            ("on_bad_row: fail", f"{key}: {{}}", key)
-            for key in ("unnest", "joins", "dedupe", "nodes", "literals")
-        ],
-        *[("path: d.csv", f"{key}: x", key) for key in ("url", "database", "stream", "records")],
+        *[("on_bad_row: fail", f"{key}: {{}}", key) for key in ("unnest", "joins", "dedupe")],
+        *[("path: d.csv", f"{key}: x", key) for key in ("stream", "records")],
         *[("d.csv", f"d.{suffix}", suffix) for suffix in ("xlsx", "zip", "xml")],
         ("d.csv", "d.csv.gz\n  format: csv", "gz"),
         ("null_values: [NA]", "format: excel", "Excel"),
-        ("d.csv", "https://example.org/d.csv", "URL"),
     ],
 )
 def test_what_is_not_supported_is_refused_by_name(old, new, name):

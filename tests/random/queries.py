@@ -280,7 +280,9 @@ class Queries:
         if form in ("*", "/"):
             # Oxigraph fails to multiply or divide zero by a fraction.
             a, b = holes["N"](), holes["N"]()
-            zero = f"{a} = 0 && {b} != 0" if form == "/" else f"({a} = 0 || {b} = 0)"
+            zero = (
+                f"{a} + 0 = 0 && {b} + 0 != 0" if form == "/" else f"({a} + 0 = 0 || {b} + 0 = 0)"
+            )
             fallback = f"IF({zero} && isNumeric({a}) && isNumeric({b}), 0.0, 1/0)"
             return f"«({a} {form} {b})¦COALESCE({a} {form} {b}, {fallback})»"
         first, *rest = form.split("§")

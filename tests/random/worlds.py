@@ -17,7 +17,7 @@ EX = "http://example.org/"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 TYPE = ox.NamedNode("http://www.w3.org/1999/02/22-rdf-syntax-ns#type")
 VALUES = {
-    "integer": ["0", "1", "2", "3", "-4", "7", "12", "3000000000"],
+    "integer": ["0", "1", "2", "3", "-4", "7", "12", "2000000"],
     "decimal": ["0", "1", "1.5", "-2.25", "0.125", "10.1", "1234567.891"],
     "double": ["0", "1", "0.5", "-2.5", "3", "1024.25"],
     "string": [

@@ -1,0 +1,1 @@
+"""bolster import and bolster export."""

@@ -1,0 +1,1 @@
+"""bolster suggest."""

@@ -1,0 +1,1 @@
+"""Drafting wrappers from data, and bringing mappings in and out."""

@@ -1,0 +1,25 @@
+"""A wrapper's data, ready for a query."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bolster.model.facts import Table
+from bolster.sources.files import Stamp, current_stamp
+from bolster.sources.problems import Problem
+
+Progress = Callable[[str, int, int], None]  # what is being done, steps done, and steps in all
+
+
+@dataclass(frozen=True)
+class Prepared:
+    table: Table | None  # None if there are no rows
+    problems: tuple[Problem, ...] = ()
+    folders: frozenset[Path] = field(default_factory=frozenset)
+    staged: Mapping[str, Stamp | None] = field(default_factory=dict)  # the files that `table` reads
+    keys: frozenset[str] = frozenset()  # of its entries in the cache
+
+    def is_reusable(self) -> bool:
+        return all(each.category != "unreadable" for each in self.problems) and all(
+            current_stamp(path) == stamp for path, stamp in self.staged.items()
+        )
