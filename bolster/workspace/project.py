@@ -206,11 +206,13 @@ class Project:
         *,
         data: str | os.PathLike[str] | None = None,
         database: str | None = None,
+        base: str | None = None,
     ) -> dict[str, Any]:
         """Adds an R2RML or RML mapping, or a BDI scenario, as wrappers and ontology files."""
         from bolster.workspace.interchange import import_mapping
 
-        return import_mapping(self, Path(file), None if data is None else Path(data), database)
+        folder = None if data is None else Path(data)
+        return import_mapping(self, Path(file), folder, database, base)
 
     def export(self, out: IO[bytes], format: str = "nt", *, partial: bool = False) -> None:
         """Writes the whole graph as nt, nq or ttl, or the mappings as r2rml."""
