@@ -1,6 +1,9 @@
 """bolster.toml: the one table of settings."""
 
-from pydantic import BaseModel, ConfigDict, Field
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 
 class _Section(BaseModel):
@@ -14,8 +17,16 @@ class Server(_Section):
     cors_origins: tuple[str, ...] = ()
 
 
+def _host(text: str) -> str:
+    if not re.fullmatch(r"((\*\.)?[\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?", text):
+        raise ValueError("Write a host, as in api.example, *.example or db.example:5432")
+    return text.lower()
+
+
 class Sandbox(_Section):
     paths: tuple[str, ...] = ()
+    hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = ()
+    buckets: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
 
 
