@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bolster.catalog.ontology import read_ontology
+from bolster.catalog.shaping import linked
 from bolster.catalog.wrapper import read_wrapper
 from bolster.errors import InvalidInput
 from bolster.model.release import Release
@@ -28,7 +29,7 @@ def declare(number: int, documents: Mapping[str, str], previous: Release | None)
         wrappers[wrapper.name] = (
             replace(wrapper, survey=old.survey) if old and old is not wrapper else wrapper
         )
-    return Release(number, documents, ontology, wrappers)
+    return Release(number, documents, ontology, linked(wrappers))
 
 
 def _ontology_files(documents: Mapping[str, str]) -> dict[str, str]:

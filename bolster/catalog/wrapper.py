@@ -11,22 +11,28 @@ import yaml
 
 from bolster.catalog import wrapper_options as options
 from bolster.catalog.documents import Keys, YamlDocument, validated
+from bolster.catalog.shaping import check_entries, labelled
 from bolster.catalog.term_rules import graph_name, named_literal, named_node
-from bolster.catalog.view import Overrides, read_view
+from bolster.catalog.view import Overrides, View, read_view
 from bolster.errors import InvalidInput, Unsupported
-from bolster.model.declaration import QUAD_FORMATS, RDF_FORMATS, Declaration
+from bolster.model.declaration import Declaration
 from bolster.model.entailment import saturate
+from bolster.model.fields import dotted, unquoted
+from bolster.model.formats import QUAD_FORMATS, RDF_FORMATS
 from bolster.model.ontology import Ontology
 from bolster.model.terms import Iri, Var
-from bolster.model.views import Atom, quads
-from bolster.model.wrapper import Formula, Wrapper, wrapper_iri
+from bolster.model.views import Atom, Attribute, quads
+from bolster.model.wrapper import RECORD_COLUMN, Formula, Wrapper, wrapper_iri
+from bolster.vocabulary import STRING
 
-_NOT_YET: tuple[Keys, ...] = (
-    *((key,) for key in ("unnest", "joins", "dedupe")),
-    *(("read", key) for key in ("stream", "sheet", "records")),
-)
+_NOT_YET: tuple[Keys, ...] = (("read", "stream"),)
+_SHAPING = ("unnest", "joins", "dedupe")
+_QUOTED = r'"(?:[^"\0]|"")+"'
+_NAME = rf"{_QUOTED}|(?!(?i:true|false|null|current_\w+)\b)[A-Za-z_]\w*"
 _NOT_FOR_RDF: tuple[Keys, ...] = (
     *((key,) for key in ("view", "attributes", "columns", "where", "nodes", "literals")),
+    *((key,) for key in _SHAPING),
+    ("read", "decimal_mark"),
     *(("read", key) for key in ("delimiter", "encoding", "null_values", "date_format")),
 )
 
@@ -61,6 +67,9 @@ class _Reader:
         declaration = self._declaration()
         with self._at("read", "path"):
             format = options.format_of(declaration.read)
+        for key in options.FORMAT_KEYS:
+            with self._at("read", key):
+                options.check_format_key(key, getattr(declaration.read, key), format)
         with self._at("graph"):
             named = declaration.graph is not None and _graph_variable(declaration) is None
             graph = (
@@ -74,9 +83,6 @@ class _Reader:
         for keys in (each for each in _NOT_YET if each in document.lines):
             with self._at(*keys):
                 raise Unsupported(f"'{'.'.join(keys)}' is not supported yet", "Remove it.")
-        if format := document.nodes.get(("read", "format")):
-            with self._at("read", "format"):
-                options.refuse_later_format(format.value)
         declaration = validated(Declaration, document.data, self._path, document.line)
         with self._at("read", "encoding"):
             options.check_encoding(declaration.read.encoding)
@@ -123,32 +129,59 @@ class _Reader:
         declaration = wrapper.declaration
         given, variable = self._overrides(wrapper), _graph_variable(declaration)
         graph = Iri(wrapper.graph) if variable is None else given.nodes[variable]
-        with self._at("view"):
-            if declaration.view is None:
-                raise InvalidInput("'view' is missing", "Add the triples that each row states.")
-            view = read_view(declaration.view, wrapper.name, graph, given, self._ontology)
-        formulas = {}
-        for attribute, expression in declaration.attributes.items():
-            with self._at("attributes", attribute):
-                formulas[attribute] = _formula(expression)
+        view = View((), ())  # a look-up table states nothing
+        if declaration.view is not None:
+            with self._at("view"):
+                view = read_view(declaration.view, wrapper.name, graph, given, self._ontology)
+        formulas = self._formulas("attributes", declaration.attributes)
         with self._at("where"):
             where = None if declaration.where is None else _formula(declaration.where)
         self._check_used(view.atoms, given)
-        used = [attribute for atom in view.atoms for attribute in atom.attributes()]
-        attributes = {a: formulas.get(a.name) or Formula.of_column(a.name) for a in used}
-        every = (*attributes.values(), *formulas.values(), *filter(None, [where]))
-        read = {column for formula in every for column in formula.columns}
+        wrapper = replace(
+            wrapper,
+            formulas=formulas,
+            where=where,
+            keyed=view.keyed,
+            unnest=self._formulas("unnest", declaration.unnest),
+        )
+        for key in (each for each in _SHAPING if getattr(declaration, each)):
+            with self._at(key):
+                if wrapper.format == "database":
+                    cause = f"A wrapper over a database has no '{key}'"
+                    raise InvalidInput(cause, "Write it as SQL in read.query.")
+                check_entries(wrapper)
+        wrapper = _stating(wrapper, view.atoms)
+        if wrapper.entries:
+            wrapper = _stating(wrapper, labelled(view.atoms, wrapper))
+        every = (*wrapper.attributes.values(), *formulas.values(), *filter(None, [where]))
+        read = {c for each in (*(f.columns for f in every), *wrapper.inputs.values()) for c in each}
         for column, rules in declaration.columns.items():
             with self._at("columns", column):
                 options.check_rules_apply(column, rules, read, formulas)
-        return replace(
-            wrapper,
-            stated=view.atoms,
-            atoms=saturate(view.atoms, self._ontology),
-            attributes=attributes,
-            where=where,
-            keyed=view.keyed,
-        )
+        return replace(wrapper, atoms=saturate(wrapper.stated, self._ontology))
+
+    def _formulas(self, key: str, written: dict[str, str]) -> dict[str, Formula]:
+        formulas = {}
+        for name, expression in written.items():
+            with self._at(key, name):
+                formulas[name] = _formula(expression)
+        return formulas
+
+
+def _stating(wrapper: Wrapper, atoms: tuple[Atom, ...]) -> Wrapper:
+    """With the attributes that the atoms and `dedupe` need."""
+    used = [attribute for atom in atoms for attribute in atom.attributes()]
+    dedupe: list[Attribute] = []
+    if rule := wrapper.declaration.dedupe:
+        # As the view reads it, so that 7 and 007 are one key just where they are one value.
+        stated = {attribute.name: attribute for attribute in used}
+        dedupe += (stated.get(name) or Attribute(name, STRING) for name in rule.by)
+        typed = {name: each for name, each in stated.items() if each.datatype != STRING}
+        dedupe += (typed.get(name) or Attribute(name, None) for name in rule.order_by)
+        dedupe.append(Attribute(RECORD_COLUMN, STRING))
+    formulas = wrapper.formulas
+    attributes = {a: formulas.get(a.name) or Formula.of_column(a.name) for a in (*used, *dedupe)}
+    return replace(wrapper, stated=atoms, attributes=attributes, dedupe=tuple(dedupe))
 
 
 def _line_within(document: YamlDocument, keys: Keys, line: int | None) -> int:
@@ -160,13 +193,27 @@ def _line_within(document: YamlDocument, keys: Keys, line: int | None) -> int:
 
 @lru_cache(maxsize=4096)
 def _formula(text: str) -> Formula:
-    if name := re.fullmatch(
-        r'\s*(?:"([^"]+)"|(?!(?i:true|false|null|current_\w+)\b)([A-Za-z_]\w*))\s*', text
-    ):
-        return Formula.of_column(name[1] or name[2])
+    if re.fullmatch(rf"\s*(?:{_NAME})(?:\.(?:{_QUOTED}|@?\w+))*\s*", text):
+        return Formula.of_column(_column(re.findall(rf"{_QUOTED}|@?\w+", text)))
     from bolster.sql.formulas import parse_formula  # sqlglot is slow to import
 
-    return parse_formula(text)
+    return _with_fields(parse_formula(text))
+
+
+def _column(written: list[str]) -> str:
+    names = list(map(unquoted, written))
+    return dotted(names) if len(names) > 1 else names[0]
+
+
+def _with_fields(formula: Formula) -> Formula:
+    """Makes each nested field a column of its own, with its own rules and type."""
+    pieces, columns = [formula.pieces[0]], []
+    for name, piece in zip(formula.columns, formula.pieces[1:], strict=True):
+        rest = re.sub(rf"^(?:\.{_QUOTED})+", "", piece)
+        fields = re.findall(_QUOTED, piece.removesuffix(rest))
+        columns.append(_column([dotted([name]), *fields]) if fields else name)
+        pieces.append(rest)
+    return replace(formula, pieces=tuple(pieces), columns=tuple(columns))
 
 
 def _graph_variable(declaration: Declaration) -> Var | None:

@@ -4,27 +4,22 @@ import codecs
 import re
 from collections.abc import Collection
 from difflib import get_close_matches
-from pathlib import PurePosixPath
 from zoneinfo import available_timezones
 
-from bolster.errors import InvalidInput, Unsupported, did_you_mean
+from bolster.errors import InvalidInput, did_you_mean
 from bolster.model.datatypes import ZONE
-from bolster.model.declaration import RDF_FORMATS, ColumnRules, Read
+from bolster.model.declaration import ColumnRules, Read
+from bolster.model.formats import ARCHIVE, FORMATS, format_by_name
+from bolster.model.records import parse_records
+from bolster.model.url_keys import without_secrets
 
-_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", *RDF_FORMATS)
-_SUFFIXES = {"txt": "csv", "tab": "tsv", "ndjson": "jsonl", "pq": "parquet", "owl": "rdf"}
-_NOT_YET = {
-    **dict.fromkeys(("xlsx", "xls", "ods", "excel"), "Excel"),
-    **dict.fromkeys(("zip", "gz", "bz2", "zst", "xz"), "A compressed file"),
-    "xml": "XML",
+# The keys of `read` that only some formats have.
+FORMAT_KEYS = {
+    "sheet": ("xlsx", ARCHIVE),
+    "records": ("json", "jsonl", "parquet", "xml", ARCHIVE),
+    "member": (*FORMATS, ARCHIVE),
 }
 _DIRECTIVES = "aAbBcdfgGHIjmMnpSuUVwWxXyYzT%"
-
-
-def refuse_later_format(name: object) -> None:
-    if isinstance(name, str) and name in _NOT_YET:
-        remedy = f"Convert it to one of: {', '.join(_FORMATS)}."
-        raise Unsupported(f"{_NOT_YET[name]} ({name}) is not supported yet", remedy)
 
 
 def format_of(read: Read) -> str:
@@ -33,19 +28,28 @@ def format_of(read: Read) -> str:
     if read.database:
         return "database"
     if re.match(r"\w+://", read.path):
-        raise InvalidInput(f"'{read.path}' is a URL", "Give it as read.url.")
-    suffix = (
-        PurePosixPath(re.sub("[?#].*", "", read.url) if read.url else read.path).suffix[1:].lower()
-    )
-    if read.url and read.format is None and suffix not in (*_FORMATS, *_SUFFIXES, *_NOT_YET):
-        return "json"  # an API
-    if read.format is None or _NOT_YET.get(suffix) not in (None, "XML"):
-        refuse_later_format(suffix)
-    format = read.format or _SUFFIXES.get(suffix, suffix)
-    if format not in _FORMATS:
-        remedy = f"Set read.format to one of: {', '.join(_FORMATS)}."
+        raise InvalidInput(f"'{without_secrets(read.path)}' is a URL", "Give it as read.url.")
+    name = re.sub("[?#].*", "", read.url) if read.url else read.path
+    format = read.format or format_by_name(read.member or name)
+    if format is None and (read.member or ".zip/" in name.lower()):
+        return ARCHIVE
+    if format is None and not read.url:
+        remedy = f"Set read.format to one of: {', '.join(FORMATS)}."
         raise InvalidInput(f"The format of '{read.path}' is not known", remedy)
-    return format
+    return format or "json"  # an API
+
+
+def check_format_key(key: str, value: str | None, format: str) -> None:
+    if value is None:
+        return
+    if format not in FORMAT_KEYS[key]:
+        raise InvalidInput(f"The format {format} has no '{key}'", "Remove it, or set read.format.")
+    if key == "records" and format == "xml":
+        if not re.fullmatch(r"/{0,2}(?:[\w:.-]+|\*)(?:/{1,2}(?:[\w:.-]+|\*))*", value):
+            remedy = "Write one like item or /feed/items/item; filter rows with `where`."
+            raise InvalidInput(f"'{value}' is not a plain path of elements", remedy)
+    elif key == "records":
+        parse_records(value)
 
 
 def check_encoding(name: str) -> None:

@@ -9,15 +9,20 @@ from bolster.model.keys import Keys, Texts
 from bolster.model.url_keys import UrlKeys
 
 Policy = Literal["fail", "skip"]
-Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "ttl", "nt", "nq", "trig", "rdf"]
-RDF_FORMATS = ("ttl", "nt", "nq", "trig", "rdf")
-QUAD_FORMATS = ("nq", "trig")
+Format = Literal[
+    "csv", "tsv", "json", "jsonl", "parquet", "xlsx", "xml", "ttl", "nt", "nq", "trig", "rdf"
+]
+DecimalMark = Literal[".", ","]
 
 
 class Read(UrlKeys, DatabaseKeys):
     path: str = ""
     format: Format | None = None
     exclude: Texts = ()
+    member: str | None = None
+    sheet: str | None = None
+    records: str | None = Field(default=None, min_length=1)
+    decimal_mark: DecimalMark | None = None
     delimiter: str | None = None
     encoding: str = "utf-8"
     null_values: Texts = ()
@@ -40,6 +45,7 @@ class ColumnRules(Keys):
         Literal["string", "integer", "decimal", "double", "boolean", "date", "dateTime"] | None
     ) = None
     formats: Texts = ()
+    decimal_mark: DecimalMark | None = None
     timezone: str | None = None
     values: dict[str, str | None] = {}
     default: str | None = None
@@ -63,10 +69,30 @@ class LiteralRule(Keys):
     datatype_from: str | None = None
 
 
+def _paired(value: Any) -> Any:
+    names = [value] if isinstance(value, str) else value
+    is_list = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    return {name: name for name in names} if is_list else value
+
+
+class Join(Keys):
+    wrapper: str
+    using: Annotated[dict[str, str], BeforeValidator(_paired), Field(min_length=1)]
+    on_miss: Literal["fail", "keep", "skip"] = "fail"
+
+
+class Dedupe(Keys):
+    by: Annotated[Texts, Field(min_length=1)]
+    order_by: Texts = ()
+
+
 class Declaration(Keys):
     source: str | None = Field(default=None, min_length=1)
     read: Read
     columns: dict[str, ColumnRules] = {}
+    unnest: dict[str, str] = {}
+    joins: dict[str, Join] = {}
+    dedupe: Dedupe | None = None
     attributes: dict[str, str] = {}
     where: str | None = None
     nodes: dict[str, Annotated[NodeRule, BeforeValidator(_templated)]] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bolster.model.fields import root_of
 from bolster.model.wrapper import Wrapper
 from bolster.sources.files import FileVersion
 from bolster.sources.problems import Problem
@@ -38,7 +39,7 @@ def assign(
                 shares[wrapper].problems.append(chosen)
         else:
             shares[chosen].files.append(file)
-            columns[chosen][file] = set(map(loose, read[chosen].names)) - {""}
+            columns[chosen][file] = _present(chosen, read[chosen]) - {""}
     ever = {wrapper: set().union(*each.values()) for wrapper, each in columns.items()}
     for wrapper, by_file in columns.items():
         shares[wrapper].usual_columns = frozenset(
@@ -46,7 +47,7 @@ def assign(
         )
         for file, present in by_file.items():
             explained = wrapper.survey.usual_columns.union(
-                *(map(loose, w.columns) for w in headers[file])
+                *(map(loose, w.sought) for w in headers[file])
             )
             for sibling in headers[file]:
                 if problem := _hidden_rename(
@@ -56,8 +57,14 @@ def assign(
     return shares
 
 
+def _present(wrapper: Wrapper, header: Header) -> set[str]:
+    """A nested field counts as there if its column is."""
+    names = set(map(loose, header.names))
+    return names | {loose(each) for each in wrapper.columns if loose(root_of(each)) in names}
+
+
 def _choose(file: FileVersion, headers: Mapping[Wrapper, Header]) -> Wrapper | Problem:
-    names = {wrapper: set(map(loose, header.names)) for wrapper, header in headers.items()}
+    names = {wrapper: _present(wrapper, header) for wrapper, header in headers.items()}
     lacks = {w: [c for c in w.required_columns if loose(c) not in names[w]] for w in headers}
     fits = {w: names[w] & set(map(loose, w.columns)) for w in headers if not lacks[w]}
     best = [w for w, used in fits.items() if all(used >= other for other in fits.values())]

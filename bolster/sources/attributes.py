@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bolster.errors import EngineError, SourceError, did_you_mean
+from bolster.model.fields import root_of
 from bolster.model.kinds import Lexical
 from bolster.model.ontology import shorten
 from bolster.model.views import Attribute
@@ -50,32 +51,40 @@ class Attributes:
         wrapper = self._wrapper
         if wrapper.where is None:
             return None
-        value = self._computed(wrapper.where, "`where`", wrapper.declaration.where)
+        value = self.computed(wrapper.where, "`where`", wrapper.declaration.where)
         if value.type not in ("BOOLEAN", '"NULL"'):
             place = f"{wrapper.file}, line {wrapper.lines['where',]}"
             raise Unfit(f"{place}: `where` is not true or false", "Write a comparison.")
         return replace(value, sql=f"COALESCE({value.sql}, false)")
 
     def value(self, attribute: Attribute) -> Value:
-        formula, datatype = self._wrapper.attributes[attribute], attribute.datatype
         written = self._wrapper.declaration.attributes.get(attribute.name)
+        return self.value_of(attribute, self._wrapper.attributes[attribute], written)
+
+    def value_of(
+        self, attribute: Attribute, formula: Formula | None = None, written: str | None = None
+    ) -> Value:
+        """With no formula, of the column of its name."""
+        formula, datatype = formula or Formula.of_column(attribute.name), attribute.datatype
         name = formula.column
         if name is None:
             what = f"attribute '{attribute.name}'"
-            value = self._computed(formula, what, written)
+            value = self.computed(formula, what, written)
             return self._converted(value, datatype or natural_datatype(value.type), what)
-        self._require(name, written)
+        self.require(name, written)
         own = self._columns.declared_type(name)
         if own and datatype and own != datatype:
             return self._converted(self._column(name, own), datatype, f"column '{name}'")
         return self._column(name, datatype or own)
 
-    def _require(self, name: str, written: str | None) -> None:
+    def require(self, name: str, written: str | None = None) -> None:
         if not self._columns.is_missing(name):
             return
         names, file = self._header.names, self._wrapper.file
         if written and loose(written) in map(loose, names):
             remedy = f"""In {file}, quote the name twice: '"{written}"'."""
+        elif root_of(name) != name and (root_of(name) in (*names, *self._wrapper.entries)):
+            remedy = f"No '{root_of(name)}' has that field. Correct {file}, or mark it optional."
         elif name in self._wrapper.declaration.attributes and written != name:
             remedy = "An expression sees the source's columns, not the wrapper's attributes."
         else:
@@ -128,6 +137,8 @@ class Attributes:
         wanted = f"a valid {shorten(datatype, PREFIXES)}"
         after = f", which is not {'a single value' if datatype == STRING else wanted}"
         remedy = f"Correct it, {_advice(datatype, column)}or set on_bad_value: skip."
+        if datatype == STRING and column:
+            remedy = "Add a list to `unnest`, name an object's field, or set on_bad_value: skip."
         check = Check("bad_value", failed, f"{what} has ", cleaned.value, after, remedy)
         return Value(value, sql_type, (check,), parsed)
 
@@ -163,9 +174,9 @@ class Attributes:
             raise Unfit(cause, f"Set columns.{name}.timezone.")
         return "TIMESTAMP WITH TIME ZONE" if zoned else value.type
 
-    def _computed(self, formula: Formula, what: str, written: str | None) -> Value:
+    def computed(self, formula: Formula, what: str, written: str | None = None) -> Value:
         for name in formula.columns:
-            self._require(name, written)
+            self.require(name, written)
         mentions = [(name, i in formula.as_text) for i, name in enumerate(formula.columns)]
         operands = {mention: self._operand(*mention) for mention in dict.fromkeys(mentions)}
         inputs = {name: value for (name, _), value in operands.items()}

@@ -16,6 +16,7 @@ from bolster.sql import text as sql
 
 Batch = tuple[FileVersion, ...]
 _SMALL = 2**19  # bytes
+_TEXT = ("csv", "tsv", "json", "jsonl")
 _USUAL_FILES = 32
 _MOST_FILES = 128
 
@@ -24,7 +25,7 @@ def batches(wrapper: Wrapper, files: list[FileVersion]) -> Iterator[Batch]:
     """A file's name decides whether a batch ends with it, so that a new file disturbs only one."""
     pending: list[FileVersion] = []
     for file in files:
-        if wrapper.is_rdf or wrapper.format == "parquet" or file.size > _SMALL:
+        if wrapper.format not in _TEXT or wrapper.lookups or file.size > _SMALL:
             yield (file,)
             continue
         pending.append(file)
@@ -40,24 +41,32 @@ def read_together(reading: Reading, batch: Batch, read: Callable[[Reading], Raw]
     if len(batch) == 1:
         return read(reading)
     wrapper, is_json = reading.wrapper, reading.wrapper.format in ("json", "jsonl")
+    rules = wrapper.declaration.columns
     columns = {
         name: RawColumn(f"v{i}", json_type=f"t{i}") if is_json else RawColumn(f"v{i}", untyped=True)
-        for i, name in enumerate(wrapper.columns)
+        for i, name in enumerate(wrapper.mentioned)
     }
-    names = [FILE_COLUMN, *(part for column in columns.values() for part in _parts(column))]
+    names = [
+        FILE_COLUMN,
+        *(part for column in columns.values() for part in _parts(column, is_json)),
+    ]
     reading.session.rows(f"CREATE TEMP TABLE batch({', '.join(f'{n} VARCHAR' for n in names)})")
-    absent = RawColumn(sql.NULL, json_type=sql.NULL if is_json else None)
+    required = [n for n in columns if n not in rules or not rules[n].optional]
+    absent = RawColumn(sql.NULL)
     for file in batch:
         raw = read(replace(reading, file=file))
         if raw.header.empty:
             continue
-        if raw.problems or not raw.columns.keys() >= set(wrapper.required_columns):
+        if raw.problems or not raw.columns.keys() >= set(required):
             return None
-        items = [part for name in columns for part in _parts(raw.columns.get(name, absent))]
+        found = [raw.columns.get(name, absent) for name in columns]
+        if any(each.type != "VARCHAR" or (is_json and each.untyped) for each in found):
+            return None
+        items = [part for each in found for part in _parts(each, is_json)]
         selected = ", ".join([FILE_COLUMN, *items])
         reading.session.rows(f"INSERT INTO batch SELECT {selected} FROM {raw.source}")
     return Raw(Header(wrapper.columns), f"(SELECT *, rowid AS {ROW_COLUMN} FROM batch)", columns)
 
 
-def _parts(column: RawColumn) -> list[str]:
-    return [column.sql, column.json_type] if column.json_type else [column.sql]
+def _parts(column: RawColumn, is_json: bool) -> list[str]:
+    return [column.sql, column.json_type or "'VARCHAR'"] if is_json else [column.sql]

@@ -22,7 +22,7 @@ from bolster.sql import text as sql
 from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, DOUBLE, FLOAT, INTEGER, STRING
 
 # What text must look like to be taken for each type, from the narrowest. 007 is no number.
-_LOOKS = {
+LOOKS = {
     BOOLEAN: "(?i)true|false",
     INTEGER: r"-?(0|[1-9]\d{0,37})",
     DECIMAL: r"-?(0|[1-9]\d{0,18})?\.\d{1,19}|-?(0|[1-9]\d{0,18})",
@@ -153,10 +153,10 @@ class Columns:
             # In JSON a string is text, whatever it looks like.
             free = (
                 sql.TRUE
-                if rules.values or not raw.json_type
+                if rules.values or raw.untyped or not raw.json_type
                 else f"({raw.json_type} IS DISTINCT FROM 'VARCHAR')"
             )
-            for datatype, look in _LOOKS.items():
+            for datatype, look in LOOKS.items():
                 fits = sql.and_(free, sql.matches(text, look))
                 tests[datatype] = f"bool_and({sql.when(sql.not_null(text), fits)})"
         count, *passed = self.layers.measure([f"count({cleaned.value})", *tests.values()])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from bolster.errors import SourceError
+from bolster.model.formats import format_by_name
 from bolster.model.wrapper import Wrapper
 from bolster.sources.files import FileVersion
 from bolster.sources.raw import Header, loose, open_text
@@ -39,7 +40,7 @@ def layout_of(wrapper: Wrapper, file: FileVersion) -> Layout:
         more = any(line.strip(_DELIMITERS + ' "\r\n') for line in stream)
     if head and "\0" in head[0]:
         raise UnicodeError
-    best = _best(wrapper, head)
+    best = _best(wrapper, file.base_name, head)
     if best is None:
         cause = f"its first {_HEAD_LINES} lines have no header" if head else "it is empty"
         raise SourceError(cause, "Write it again with a header, or add it to read.exclude.")
@@ -53,10 +54,10 @@ def layout_of(wrapper: Wrapper, file: FileVersion) -> Layout:
     return Layout(header, best.delimiter, best.lines, ending[0] if ending else "\n", padded)
 
 
-def _best(wrapper: Wrapper, head: list[str]) -> _Candidate | None:
+def _best(wrapper: Wrapper, name: str, head: list[str]) -> _Candidate | None:
     """The first row that names the most columns. Width only tells delimiters apart."""
     given = wrapper.declaration.read.delimiter
-    usual = "\t" if wrapper.format == "tsv" else ","
+    usual = "\t" if "tsv" in (wrapper.format, format_by_name(name)) else ","
     wanted = set(map(loose, wrapper.columns))
     found: list[_Candidate] = []
     for delimiter in [given.replace("\\t", "\t")] if given else dict.fromkeys(usual + _DELIMITERS):

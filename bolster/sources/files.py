@@ -1,12 +1,11 @@
 """Finding a wrapper's files, and pinning their versions."""
 
-import glob
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatch
+from fnmatch import fnmatch, fnmatchcase
 from pathlib import Path
 
 from bolster.errors import SourceError
@@ -23,6 +22,7 @@ class FileVersion:
     name: str  # as the wrapper would write it, with variables unexpanded
     base_name: str
     stamp: Stamp
+    member: str = ""  # of the zip archive at `path`
 
     @property
     def size(self) -> int:
@@ -68,10 +68,16 @@ def is_glob(path: str) -> bool:
 def find_files(wrapper: Wrapper, root: Path) -> tuple[FileVersion, ...]:
     read, folder = wrapper.declaration.read, root / "wrappers"
     found = {}
-    for name in _matches(os.path.expanduser(expand(read.path)), folder):
+
+    def is_wanted(name: str) -> bool:
+        return not is_excluded(unexpand(name, [read.path]), read.exclude)
+
+    pattern, member = split_member(read.path)
+    names = _matches(os.path.expanduser(expand(pattern)), folder, is_wanted, read.path)
+    if member and any(os.path.isdir(folder / name) for name in names):  # only named like a zip
+        names = _matches(os.path.expanduser(expand(read.path)), folder, is_wanted, read.path)
+    for name in filter(is_wanted, names):
         shown, base_name = unexpand(name, [read.path]), os.path.basename(name)
-        if any(_is_like(text, each) for each in read.exclude for text in (shown, base_name)):
-            continue
         path = os.path.realpath(folder / name)
         try:
             status = os.stat(path)
@@ -82,18 +88,69 @@ def find_files(wrapper: Wrapper, root: Path) -> tuple[FileVersion, ...]:
     return tuple(found.values())
 
 
-def _is_like(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatch(name, pattern)
+def split_member(path: str) -> tuple[str, str]:
+    """`feed.zip/stops.txt` is an archive and its member. Other paths have no member."""
+    found = re.fullmatch(r"(.*\.zip)/(.+)", path, re.IGNORECASE)
+    return (found[1], found[2]) if found else (path, "")
 
 
-def _matches(pattern: str, folder: Path) -> list[str]:
+def is_excluded(name: str, patterns: Iterable[str]) -> bool:
+    texts = (name, os.path.basename(name))
+    return any(text == each or fnmatch(text, each) for each in patterns for text in texts)
+
+
+def _matches(
+    pattern: str, folder: Path, is_wanted: Callable[[str], bool], written: str
+) -> list[str]:
     """A name may hold brackets that are not meant as a pattern: what exists as written is taken."""
     literal = pattern
     while literal != os.path.dirname(literal) and not os.path.lexists(folder / literal):
         literal = os.path.dirname(literal)
     rest = pattern[len(literal) :]
-    for spelling in (rest, rest.replace("[", "[[]")):
-        if names := glob.glob(glob.escape(literal) + spelling, root_dir=folder, recursive=True):
-            return sorted(names)
+    try:
+        for spelling in (rest, rest.replace("[", "[[]")):
+            parts = [part for part in spelling.split(os.sep) if part]
+            if names := sorted(set(_walk(folder, literal, parts, is_wanted))):
+                return names
+    except OSError as error:
+        shown = unexpand(str(error.filename).removeprefix(f"{folder}{os.sep}"), [written])
+        remedy = "Make it readable, or add it to read.exclude."
+        raise SourceError(f"{shown} cannot be listed: {error.strerror}", remedy) from error
     # Before its first wrapper is written, a project may have no folder for them.
     return [pattern] if os.path.exists(os.path.normpath(folder / pattern)) else []
+
+
+def _walk(
+    root: Path, name: str, parts: list[str], is_wanted: Callable[[str], bool]
+) -> Iterator[str]:
+    """As `glob`, which passes over a folder that it cannot read as if it were empty."""
+    try:
+        if not parts:
+            os.lstat(root / name)
+            yield name
+            return
+        part, *rest = parts
+        if not is_glob(part):
+            yield from _walk(root, os.path.join(name, part), rest, is_wanted)
+            return
+        with os.scandir(root / name) as listing:
+            entries = [each for each in listing if each.name[0] != "." or part[0] == "."]
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except PermissionError:
+        if is_wanted(name) and is_wanted(os.path.join(name, "")):
+            raise
+        return
+    if part == "**" and rest:
+        yield from _walk(root, name, rest, is_wanted)
+    for entry in (each for each in entries if fnmatchcase(each.name, part)):
+        below = os.path.join(name, entry.name)
+        if part == "**" and entry.is_dir():
+            leads_back = entry.is_symlink() and (root / name).resolve().is_relative_to(
+                Path(entry).resolve()
+            )
+            yield from () if leads_back else _walk(root, below, parts, is_wanted)
+        elif not rest:
+            yield below
+        elif part != "**":
+            yield from _walk(root, below, rest, is_wanted)

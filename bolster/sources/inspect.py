@@ -13,30 +13,31 @@ from bolster.engines.duck import Engine
 from bolster.errors import EngineError, InvalidInput, SourceError
 from bolster.model.release import ONTOLOGY
 from bolster.model.wrapper import Wrapper
-from bolster.sources import csv_files, json_files, parquet_files, rdf_files
+from bolster.sources import csv_files, rdf_files, readers
+from bolster.sources.archives import open_bytes
 from bolster.sources.batches import Batch, read_together
 from bolster.sources.cache import Cache, digest
 from bolster.sources.columns import Columns
 from bolster.sources.files import FileVersion, unexpand
 from bolster.sources.piece import Piece
 from bolster.sources.problems import Problem, unreadable
-from bolster.sources.raw import Header, Raw, Reading, escaped
+from bolster.sources.raw import Header, Reading, escaped
+from bolster.sources.remote import base_iri
 from bolster.sources.stage import stage
+from bolster.sql import text as sql
 from bolster.vocabulary import ONTOLOGY_GRAPH
 
 Types = dict[str, list[str]]  # for each column that has values, the datatypes that all of them have
-_READERS: dict[str, Callable[[Reading], Raw]] = {
-    **dict.fromkeys(("csv", "tsv"), csv_files.read),
-    **dict.fromkeys(("json", "jsonl"), json_files.read),
-    "parquet": parquet_files.read,
-}
 # These are not cached: a full disk or a lack of permission may pass while the file stays as it is.
 _READ_ERRORS = (OSError, UnicodeError, SourceError, EngineError, InvalidInput, csv.Error)
 
 
 @lru_cache(maxsize=4096)
 def _definition(wrapper: Wrapper) -> str:
-    return digest(wrapper.text, list(wrapper.attributes), wrapper.keyed, wrapper.graph)
+    joined = {name: each.table and each.table.version for name, each in wrapper.lookups.items()}
+    together = [atom.attributes() for atom in wrapper.stated] if wrapper.entries else []
+    attributes = list(wrapper.attributes)
+    return digest(wrapper.text, attributes, wrapper.keyed, wrapper.graph, joined, together)
 
 
 def cache_key(wrapper: Wrapper, batch: Batch) -> str:
@@ -61,7 +62,7 @@ class Inspector:
 
     def header(self, wrapper: Wrapper, file: FileVersion) -> Header | Problem:
         def question(reading: Reading) -> Any:
-            found = (parquet_files if wrapper.format == "parquet" else json_files).header(reading)
+            found = readers.header(reading)
             return found.names, found.empty
 
         try:
@@ -74,7 +75,7 @@ class Inspector:
 
     def possible_types(self, wrapper: Wrapper, batch: Batch, names: list[str]) -> list[Types]:
         def question(reading: Reading) -> Types | None:
-            raw = read_together(reading, batch, _READERS[wrapper.format])
+            raw = read_together(reading, batch, readers.read)
             if raw is None or raw.header.empty:
                 return None if raw is None else {}
             columns = Columns(reading, raw)
@@ -110,6 +111,20 @@ class Inspector:
         piece = Piece.from_json(found)
         return [(batch[0].path if piece.in_place else str(target), piece)]
 
+    def written(self, wrapper: Wrapper, key: str, query: str) -> str:
+        """The Parquet file with the rows of a query over staged files."""
+        target = self.cache.path(wrapper.name, f"{key}.parquet")
+
+        def write() -> None:
+            with self._engine.session(self.folders()) as session, self._folder() as scratch:
+                session.rows(
+                    f"COPY ({query}) TO {sql.string(str(scratch / 'out'))} (FORMAT parquet)"
+                )
+                (scratch / "out").replace(target)
+
+        self.cache.remember(wrapper.name, key, write, target)
+        return str(target)
+
     def ontology(self, triples: str) -> tuple[str, Piece]:
         key = digest(triples)
         target = self.cache.path(ONTOLOGY, f"{key}.parquet")
@@ -134,6 +149,7 @@ class Inspector:
     ) -> Any:
         def answer() -> Any:
             folders = self.folders(batch if wrapper.format == "parquet" else ())
+            folders = folders.union(*(each.folders for each in wrapper.lookups.values()))
             with self._engine.session(folders) as session, self._folder() as scratch:
                 return question(Reading(wrapper, batch[0], session, scratch))
 
@@ -151,10 +167,11 @@ def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Pa
     """None for several files that must be staged one by one."""
     wrapper, path = reading.wrapper, Path(reading.file.path)
     if wrapper.is_rdf:
-        with path.open("rb") as stream:
+        base = base_iri(reading.file) if wrapper.declaration.read.url else path.as_uri()
+        with open_bytes(reading.file) as stream:
             where = (wrapper.graph, target, reading.session, reading.scratch)
-            return rdf_files.stage(stream, wrapper.format, path.as_uri(), *where)
-    raw = read_together(reading, batch, _READERS[wrapper.format])
+            return rdf_files.stage(stream, wrapper.format, base, *where)
+    raw = read_together(reading, batch, readers.read)
     piece = stage(reading, raw, types, target) if raw else None
     if piece and piece.problems and len(batch) > 1:
         target.unlink(missing_ok=True)

@@ -4,86 +4,133 @@ from pathlib import Path
 
 from bolster.errors import EngineError, SourceError
 from bolster.model.facts import ROW_COLUMN
+from bolster.model.records import Step, is_json_path, parse_records
 from bolster.model.wrapper import FILE_COLUMN
+from bolster.sources.archives import file_format
+from bolster.sources.nested import NUMBER_MARK, json_column, pointer, spellings
 from bolster.sources.problems import Problem, counted
-from bolster.sources.raw import Header, Raw, RawColumn, Reading, engine_path, locate, loose
+from bolster.sources.raw import Header, Raw, RawColumn, Reading, engine_path
 from bolster.sql import text as sql
 
-# The engine reads a fraction as a double, and loses its digits. So numbers are put in quotes first.
+KEY_COLUMN = "_key"  # a record's key, where the records are the members of an object
 _UP_TO_NUMBER = r'((?:[^"\d-]|-I|"(?:[^"\\]|\\.)*")*)(-?\d[\d.eE+-]*)'
 # The 0 at the end makes the last match start outside a string, like the others.
-_IN_QUOTES = rf"""regexp_replace(json || '0', '{_UP_TO_NUMBER}', '\1"\2"', 'g')[:-4]"""
-_EXACT = rf"if(regexp_matches(json, '\d[.eE]'), {_IN_QUOTES}, CAST(json AS VARCHAR))"
+_MARKED = rf"""regexp_replace(json || '0', '{_UP_TO_NUMBER}', '\1"{NUMBER_MARK}\2"', 'g')[:-5]"""
+# Numbers that a double would spell in another way, or cut.
+_AT_RISK = r"[:,\[]\s*-?(\d+(\.\d+)?[eE]|\d+\.\d*0\D|[\d.]{17}|0\.0000)"
+_EXACT = rf"if(regexp_matches(json, '{_AT_RISK}'), {_MARKED}, CAST(json AS VARCHAR))"
 _PEEK = 2**16
-_BEYOND_DOUBLE = r"regexp_matches(json, '[\d.]{17}')"
-
-
-def header(reading: Reading) -> Header:
-    return _survey(reading)[0]
+_RECORD_BYTES, _MOST_BYTES = 2**24, 2**32 - 1
 
 
 def read(reading: Reading) -> Raw:
-    found, problems = _survey(reading)
-    spellings = _spellings(reading, found.names)
-    keys = list(dict.fromkeys(key for each in spellings.values() for key in each))
-    items = [ROW_COLUMN]
-    for n, each in enumerate(spellings.values()):
+    path, is_array = _documents(reading)
+    records = reading.wrapper.declaration.read.records
+    steps = parse_records(records) if records else ()
+    if is_array and steps == (None,):
+        steps = ()
+    if not steps:
+        _load(reading, path, is_array)
+        return rows(reading)
+    _load(reading, path, False, whole=True)
+    problems = _broken_lines(reading)
+    _descend(reading, steps, str(records))
+    return rows(reading, problems)
+
+
+def rows(reading: Reading, problems: list[Problem] | None = None, untyped: bool = False) -> Raw:
+    """From the table `records`, whose `json` is marked."""
+    session, problems = reading.session, problems or []
+    groups = session.rows(
+        """SELECT if(json[1] = '{', json_keys(json), NULL) AS keys, count(*), min(rowid),
+            bool_or(key IS NOT NULL)
+        FROM records GROUP BY ALL"""
+    )
+    bad = [each for each in groups if each[0] is None or len(set(each[0])) < len(each[0])]
+    shapes = [
+        each[0] for each in groups if each[0] is not None and len(set(each[0])) == len(each[0])
+    ]
+    sound = sql.TRUE
+    if bad:
+        first, count = min(each[2] for each in bad) + 1, sum(each[1] for each in bad)
+        cause = f"{reading.file.name}: record {first} is not a valid JSON object with distinct keys"
+        remedy = "Repair it, or set on_bad_row: skip."
+        problems.append(Problem("bad_row", cause + counted(count, "record"), remedy))
+        sound = "json[1] = '{' AND len(json_keys(json)) = list_unique(json_keys(json))"
+    wanted = reading.wrapper.sought
+    found = {
+        name: each
+        for name in wanted
+        if (
+            each := spellings(name, shapes, wanted)
+            or (untyped and spellings(name.removeprefix("@"), shapes))
+        )
+    }
+    keys = list(dict.fromkeys(key for each in found.values() for key in each))
+    items = [ROW_COLUMN, "key"]
+    for n, each in enumerate(found.values()):
         positions = [keys.index(key) + 1 for key in each]
         items.append(f"{sql.coalesce(*(f'types[{i}]' for i in positions))} AS k{n}")
-        items.append(f"{sql.coalesce(*(_text(keys[i - 1], i) for i in positions))} AS c{n}")
-    pointers = sql.strings(map(_pointer, keys or [""]))
-    reading.session.rows(
+        items.append(f"{sql.coalesce(*(f'texts[{i}]' for i in positions))} AS c{n}")
+    pointers = sql.strings(map(pointer, keys or [""]))
+    session.rows(
         f"""CREATE OR REPLACE TEMP TABLE raw AS SELECT {", ".join(items)} FROM (
-            SELECT rowid AS {ROW_COLUMN}, json, json_type(json, {pointers}) AS types,
-                json_extract_string({_EXACT}, {pointers}) AS texts
-            FROM records WHERE keys IS NOT NULL)"""
+            SELECT rowid AS {ROW_COLUMN}, key, json_type(json, {pointers}) AS types,
+                json_extract_string(json, {pointers}) AS texts
+            FROM records WHERE {sound});
+        DROP TABLE records"""
     )
-    columns = {name: RawColumn(f"c{n}", json_type=f"k{n}") for n, name in enumerate(spellings)}
+    columns = {name: json_column(f"c{n}", f"k{n}", untyped) for n, name in enumerate(found)}
+    names = sorted({key for shape in shapes for key in shape})
+    if any(each[3] for each in groups) and KEY_COLUMN not in names:
+        names.append(KEY_COLUMN)
+        columns[KEY_COLUMN] = RawColumn("key", json_type="'VARCHAR'")
     source = f"(SELECT *, {sql.string(reading.file.base_name)} AS {FILE_COLUMN} FROM raw)"
-    return Raw(found, source, columns, problems)
+    return Raw(Header(tuple(names), empty=not groups and not problems), source, columns, problems)
 
 
-def _survey(reading: Reading) -> tuple[Header, list[Problem]]:
-    _load(reading)
-    count, bad, first, keys = reading.session.row(
-        """SELECT count(*), count_if(keys IS NULL), min(rowid) FILTER (keys IS NULL) + 1,
-            list_sort(list_distinct(flatten(list(DISTINCT keys))))
-        FROM records"""
-    )
-    found = Header(tuple(keys or ()), empty=not count)
-    if not bad:
-        return found, []
-    cause = f"{reading.file.name}: record {first} is not a valid JSON object with distinct keys"
-    remedy = "Repair it, or set on_bad_row: skip."
-    return found, [Problem("bad_row", cause + counted(bad, "record"), remedy)]
-
-
-def _load(reading: Reading) -> None:
-    """Makes the table `records`. A record that cannot be a row has no `keys`."""
+def _documents(reading: Reading) -> tuple[Path, bool]:
+    """The file as UTF-8, and whether it is one array."""
     with reading.text() as stream:
         start = stream.read(_PEEK).lstrip()[:1]
-    if not start and reading.wrapper.format == "json":
+    if not start and file_format(reading.wrapper, reading.file) == "json":
         raise SourceError("it is empty", "Write [] for no records, or add it to read.exclude.")
-    if start == "[":
-        options = "format = 'array'"
-    elif reading.wrapper.format == "jsonl":
-        options = "format = 'newline_delimited', ignore_errors = true"
-    else:
-        options = "format = 'unstructured'"
     with reading.text(newline=None) as stream:
         copy = reading.copy(stream)
     # The engine passes an array that is cut off after a comma.
     if start == "[" and not _ends_array(copy):
         raise SourceError("it is not valid JSON (its array is not closed)", "Repair the file.")
-    path = engine_path(str(copy))
+    return copy, start == "["
+
+
+def _load(reading: Reading, path: Path, is_array: bool, whole: bool = False) -> None:
+    if is_array:
+        options = "format = 'array'"
+    elif file_format(reading.wrapper, reading.file) == "jsonl":
+        options = "format = 'newline_delimited', ignore_errors = true"
+    else:
+        options = "format = 'unstructured'"
+        if whole:
+            size = min(max(path.stat().st_size + _PEEK, _RECORD_BYTES), _MOST_BYTES)
+            options += f", maximum_object_size = {size}"
+    load(reading, path, options, _EXACT)
+
+
+def load(reading: Reading, path: Path, options: str, json: str = "json") -> None:
+    """Makes the table `records`."""
     try:
         reading.session.rows(
             f"""CREATE OR REPLACE TEMP TABLE records AS
-            SELECT json, if(json_type(json) = 'OBJECT' AND len(k) = list_unique(k), k, NULL) AS keys
-            FROM (SELECT json, json_keys(json) AS k FROM read_json_objects({path}, {options},
-                compression = 'uncompressed', hive_partitioning = false))"""
+            SELECT CAST({json} AS VARCHAR) AS json, CAST(NULL AS VARCHAR) AS key
+            FROM read_json_objects({engine_path(str(path))}, {options},
+                compression = 'uncompressed', hive_partitioning = false)"""
         )
     except EngineError as error:
+        if "maximum_object_size" in error.cause:
+            remedy = "Set read.records to the array of records within it."
+            raise SourceError("it has a record of over 16 MB", remedy) from error
+        if error.cause.startswith("Out of memory"):
+            raise
         detail = error.cause.rpartition('", ')[2]
         raise SourceError(f"it is not valid JSON ({detail})", "Repair the file.") from error
 
@@ -94,29 +141,54 @@ def _ends_array(path: Path) -> bool:
         return stream.read().rstrip().endswith(b"]")
 
 
-def _spellings(reading: Reading, names: tuple[str, ...]) -> dict[str, list[str]]:
-    """The keys that hold each column. Records may differ in a key's letter case."""
-    wanted, found = reading.wrapper.columns, {}
-    folded = [(key, loose(key)) for key in names]
-    for name in wanted:
-        keys = [key for key, form in folded if form == loose(name)]
-        if len(keys) > 1 and (len(set(keys) & set(wanted)) > 1 or _together(reading, keys)):
-            keys = [keys[locate([name], tuple(keys))[name]]]
-        if keys:
-            found[name] = keys
-    return found
+def _broken_lines(reading: Reading) -> list[Problem]:
+    count, first = reading.session.row(
+        "SELECT count(*), min(rowid) + 1 FROM records WHERE json IS NULL"
+    )
+    cause = f"{reading.file.name}: line {first} is not valid JSON{counted(count, 'line')}"
+    return [Problem("bad_row", cause, "Repair it, or set on_bad_row: skip.")] if count else []
 
 
-def _together(reading: Reading, keys: list[str]) -> bool:
-    both = f"len(list_intersect(keys, {sql.strings(keys)})) > 1"
-    return bool(reading.session.row(f"SELECT bool_or({both}) FROM records")[0])
+def _descend(reading: Reading, steps: tuple[Step, ...], written: str) -> None:
+    """Replaces the documents in `records` by what the path leads to."""
+    session = reading.session
 
+    def step_to(values: str, keys: str = "CAST([] AS VARCHAR[])") -> None:
+        session.rows(
+            f"""CREATE OR REPLACE TEMP TABLE records AS
+            SELECT CAST(value AS VARCHAR) AS json, name AS key
+            FROM (SELECT unnest({values}) AS value, unnest({keys}) AS name FROM records)
+            WHERE CAST(value AS VARCHAR) <> 'null'"""
+        )
 
-def _text(key: str, position: int) -> str:
-    """A list or object keeps its numbers as numbers, unless that may cost digits."""
-    nested = f"types[{position}] IN ('ARRAY', 'OBJECT') AND NOT {_BEYOND_DOUBLE}"
-    return f"if({nested}, json ->> {sql.string(_pointer(key))}, texts[{position}])"
+    def open_up(objects: str) -> None:
+        """Arrays give their elements, and these objects their members."""
+        members = (
+            ("json[1] = '['", "json_extract(json, '$[*]')"),
+            (objects, "json_extract(json, '$.*')"),
+        )
+        if session.row(f"SELECT bool_or(json[1] = '[' OR {objects}) FROM records")[0]:
+            keys = sql.case((objects, "json_keys(json)"), ("json[1] <> '['", "[key]"))
+            step_to(sql.case(*members, otherwise="[CAST(json AS JSON)]"), keys)
 
-
-def _pointer(key: str) -> str:
-    return "/" + key.replace("~", "~0").replace("/", "~1")
+    for i, step in enumerate(steps):
+        if step is None:
+            open_up("json[1] = '{'")
+        elif isinstance(step, int):
+            step_to(f"[json_extract(json, '$[{step}]')]")
+        else:
+            open_up(sql.FALSE)
+            distinct = "SELECT DISTINCT json_keys(json) FROM records WHERE json IS NOT NULL"
+            shapes = [keys for (keys,) in session.rows(distinct)]
+            keys = spellings(step, shapes)
+            if shapes and not keys and None not in steps[:i]:
+                has = ", ".join(sorted({key for shape in shapes for key in shape})[:30]) or "none"
+                remedy = f"Correct read.records. The keys there are: {has}."
+                raise SourceError(f"it has no '{step}', on the way to {written}", remedy)
+            if any(shape.count(key) > 1 for shape in shapes for key in keys):
+                raise SourceError(f"it has the key '{step}' twice in one object", "Keep one.")
+            paths = (sql.string(pointer(key)) for key in keys or [step])
+            step_to(f"[{sql.coalesce(*(f'json_extract(json, {each})' for each in paths))}]")
+    if steps[-1] is not None:
+        all_objects = "json[1] = '{' AND list_has_all(['OBJECT', 'NULL'], json_type(json, '$.*'))"
+        open_up(sql.FALSE if is_json_path(written) else all_objects)

@@ -1,12 +1,14 @@
 """Parquet, which is read where it lies."""
 
 import os
+import re
 
 from bolster.errors import SourceError
 from bolster.model.datatypes import MAX_DIGITS
 from bolster.model.facts import ROW_COLUMN
+from bolster.model.records import parse_records
 from bolster.model.wrapper import FILE_COLUMN
-from bolster.sources.raw import Header, Raw, RawColumn, Reading, engine_path, locate
+from bolster.sources.raw import Header, Raw, RawColumn, Reading, engine_path, locate, loose
 from bolster.sql import text as sql
 
 ROWS_PER_FILE = 2**40
@@ -18,23 +20,21 @@ def read_parquet(paths: list[str]) -> str:
     return f"read_parquet([{', '.join(map(engine_path, paths))}], hive_partitioning = false)"
 
 
-def header(reading: Reading) -> Header:
-    source = read_parquet([reading.file.path])
-    names = tuple(name for name, _ in reading.session.describe(f"FROM {source}"))
-    return Header(names, empty=reading.session.row(f"SELECT count(*) FROM {source}") == (0,))
-
-
 def read(reading: Reading) -> Raw:
-    file, found = reading.file, header(reading)
-    names, positions = found.names, locate(reading.wrapper.columns, found.names)
-    path = _exact_copy(reading, {names[i] for i in positions.values()}) or file.path
-    source = read_parquet([path])
-    types = [sql_type for _, sql_type in reading.session.describe(f"FROM {source}")]
+    file, own = reading.file, reading.unpacked()
+    records = reading.wrapper.declaration.read.records
+    steps = [step for step in parse_records(records) if step is not None] if records else []
+    path = _exact_copy(reading, own, [*reading.wrapper.sought, *map(str, steps[:1])]) or own
+    source = _records(reading, read_parquet([path]), steps)
+    described = reading.session.describe(f"FROM {source}")
+    names = tuple(name for name, _ in described)
+    found = Header(names, empty=reading.session.row(f"SELECT count(*) FROM {source}") == (0,))
+    positions = locate(reading.wrapper.sought, names)
     items = [f"{sql.identifier(names[i])} AS c{i}" for i in dict.fromkeys(positions.values())]
-    columns = {name: RawColumn(f"c{i}", types[i]) for name, i in positions.items()}
+    columns = {name: RawColumn(f"c{i}", described[i][1]) for name, i in positions.items()}
     # A real column hides the engine's own of that name, and a link has a name of its own.
     has_own_name = path == file.path and os.path.basename(path) == file.base_name
-    in_place = has_own_name and _VIRTUAL.isdisjoint(map(str.lower, names))
+    in_place = has_own_name and not steps and _VIRTUAL.isdisjoint(map(str.lower, names))
     if in_place:
         items += [ROW_NUMBER, f"parse_filename(filename, 'system') AS {FILE_COLUMN}"]
     else:
@@ -44,20 +44,53 @@ def read(reading: Reading) -> Raw:
     return Raw(found, selected, columns, in_place=tuple(items) if in_place else None)
 
 
-def _exact_copy(reading: Reading, used: set[str]) -> str | None:
+def _records(reading: Reading, source: str, steps: list[str | int]) -> str:
+    """The structs that `read.records` leads to, through every list and map on the way."""
+    for step in steps:
+        names = tuple(name for name, _ in reading.session.describe(f"FROM {source}"))
+        if not (found := locate([str(step)], names)):
+            remedy = f"Correct read.records. The columns there are: {', '.join(names[:30])}."
+            raise SourceError(f"it has no '{step}'", remedy)
+        source = f"(SELECT {sql.identifier(names[found[str(step)]])} AS v FROM {source})"
+        while not re.fullmatch(
+            r"(?s)STRUCT\(.*\)", kind := reading.session.describe(f"FROM {source}")[0][1]
+        ):
+            if not re.fullmatch(r"(?s)MAP\(.*\)|.*\]", kind):
+                raise SourceError(f"its '{step}' holds no records", "Correct read.records.")
+            members = "v" if kind.endswith("]") else "map_values(v)"
+            source = f"(SELECT unnest({members}) AS v FROM {source})"
+        source = f"(SELECT v.* FROM {source} WHERE v IS NOT NULL)"
+    return source
+
+
+def _exact_copy(reading: Reading, path: str, wanted: list[str]) -> str | None:
     """The engine reads a very wide decimal as a double. If one is used, a copy has it as text."""
-    schema = f"parquet_schema({engine_path(reading.file.path)})"
-    found = reading.session.rows(f"SELECT name FROM {schema} WHERE precision > {MAX_DIGITS}")
-    if not (wide := used.intersection(name for (name,) in found)):
+    schema = f"parquet_schema({engine_path(path)})"
+    if not reading.session.rows(f"SELECT name FROM {schema} WHERE precision > {MAX_DIGITS}"):
         return None
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    copy = str(reading.scratch / "exact")
+    def as_text(own: pa.Field) -> pa.Field:
+        kind = own.type
+        if pa.types.is_struct(kind):
+            kind = pa.struct(map(as_text, kind))
+        elif pa.types.is_map(kind):
+            kind = pa.map_(as_text(kind.key_field), as_text(kind.item_field))
+        elif hasattr(kind, "value_field"):
+            inner = as_text(kind.value_field)
+            kind = kind if inner == kind.value_field else pa.list_(inner)
+        elif pa.types.is_decimal(kind) and kind.precision > MAX_DIGITS:
+            kind = pa.string()
+        return own.with_type(kind)
+
+    copy, used = str(reading.scratch / "exact"), set(map(loose, wanted))
     try:
-        with pq.ParquetFile(reading.file.path) as file:
+        with pq.ParquetFile(path) as file:
             fields = file.schema_arrow
-            exact = pa.schema(f.with_type(pa.string()) if f.name in wide else f for f in fields)
+            exact = pa.schema(as_text(f) if loose(f.name) in used else f for f in fields)
+            if exact == fields:
+                return None
             with pq.ParquetWriter(copy, exact) as writer:
                 for batch in file.iter_batches():
                     writer.write_batch(batch.cast(exact))

@@ -12,17 +12,21 @@ from bolster.engines.duck import Engine
 from bolster.errors import SourceError
 from bolster.model.release import ONTOLOGY, Release
 from bolster.model.wrapper import FILE_COLUMN, Survey, Wrapper
+from bolster.sources.archives import unpacked
 from bolster.sources.assign import Share, assign
 from bolster.sources.batches import Batch, batches
 from bolster.sources.cache import digest
 from bolster.sources.databases import Databases
+from bolster.sources.dedupe import last_records
+from bolster.sources.expand import joined_problem
 from bolster.sources.files import FileVersion, current_stamp, find_files, is_glob
 from bolster.sources.inspect import Inspector, cache_key
+from bolster.sources.parquet_files import read_parquet
 from bolster.sources.parse import NESTED
-from bolster.sources.piece import assemble, assemble_quads
+from bolster.sources.piece import Recipe, assemble, assemble_quads
 from bolster.sources.prepared import Prepared, Progress
 from bolster.sources.problems import Problem
-from bolster.sources.remote import Downloads
+from bolster.sources.remote import Downloads, request_key
 from bolster.vocabulary import STRING
 
 T = TypeVar("T")
@@ -32,10 +36,17 @@ _READERS_AT_ONCE = 4
 
 
 class Sources:
-    def __init__(self, root: Path, state: Path, engine: Engine, progress: Progress) -> None:
+    def __init__(
+        self,
+        root: Path,
+        state: Path,
+        engine: Engine,
+        progress: Progress,
+        hosts: tuple[str, ...] = (),
+    ) -> None:
         self._root = root
         self._inspector = Inspector(state, engine)
-        self._downloads = Downloads(state / "downloads", progress)
+        self._downloads = Downloads(state / "downloads", progress, hosts)
         self.databases = Databases(root, state, engine, progress)
         self.progress = progress
         self._prepared: dict[str, tuple[object, Prepared]] = {}
@@ -45,9 +56,13 @@ class Sources:
         """`earlier` is the same query's first pin: what that downloaded is not fetched again."""
         pinned: dict[Wrapper, tuple[FileVersion, ...] | Problem] = {}
         listed: dict[object, tuple[FileVersion, ...]] = {}  # so that a shared glob is listed once
-        for wrapper in versions:
+        own = {wrapper.name: wrapper for wrapper in versions}
+        joined = {each.name: each for wrapper in own.values() for each in wrapper.joined_wrappers}
+        every = tuple((joined | own).values())
+        for wrapper in every:
             read = wrapper.declaration.read
-            pattern = (read.path, read.exclude) if read.path else read.model_dump_json()
+            place = request_key(wrapper) if read.url else read.path
+            pattern = (place, read.exclude, read.member, wrapper.format)
             try:
                 if read.database:
                     pinned[wrapper] = ()
@@ -55,13 +70,13 @@ class Sources:
                     pinned[wrapper] = earlier[wrapper]
                 elif pattern in listed:
                     pinned[wrapper] = listed[pattern]
+                elif read.url:
+                    siblings = tuple(each for each in every if each.source == wrapper.source)
+                    fetched = self._downloads.files(wrapper, siblings)
+                    pinned[wrapper] = listed[pattern] = fetched.holding(unpacked(wrapper, fetched))
                 else:
-                    found = (
-                        self._downloads.files(wrapper)
-                        if read.url
-                        else find_files(wrapper, self._root)
-                    )
-                    pinned[wrapper] = listed[pattern] = found
+                    found = find_files(wrapper, self._root)
+                    pinned[wrapper] = listed[pattern] = unpacked(wrapper, found)
             except SourceError as error:
                 pinned[wrapper] = Problem("unreadable", error.cause, error.remedy)
         return pinned
@@ -87,14 +102,34 @@ class Sources:
     def try_out(self, wrapper: Wrapper, pin: Pin) -> Prepared:
         if wrapper.format == "database":
             return self.databases.try_out(wrapper)
-        share = self._share(wrapper, pin)
+        return self._staged(wrapper, self._share(wrapper, pin), pin)
+
+    def _joined(self, wrapper: Wrapper, pin: Pin) -> tuple[Wrapper, Prepared]:
+        """The wrapper with the tables of its look-ups; and what staging them found and made."""
+        lookups, made = {}, Prepared(None)
+        for entry, lookup in wrapper.lookups.items():
+            other = next(each for each in pin if each.name == lookup.name)
+            staged = self._staged(lookup.rows, self._share(other, pin), pin)
+            lookups[entry] = replace(lookup, table=staged.table, folders=staged.folders)
+            problems = (joined_problem(wrapper, entry, each) for each in staged.problems)
+            made = Prepared(
+                None,
+                (*made.problems, *filter(None, problems)),
+                keys=made.keys | staged.keys,
+            )
+        return (replace(wrapper, lookups=lookups) if lookups else wrapper), made
+
+    def _staged(self, wrapper: Wrapper, share: Share, pin: Pin) -> Prepared:
+        wrapper, joined = self._joined(wrapper, pin)
         types = self._types(wrapper, share.files)
         groups = list(batches(wrapper, share.files))
         pieces = self._each(
             f"Staging {wrapper.name}", groups, lambda b: self._inspector.pieces(wrapper, b, types)
         )
-        problems = (*share.problems, *(each for _, piece in pieces for each in piece.problems))
-        keys = frozenset(cache_key(wrapper, batch) for batch in groups)
+        found = (each for _, piece in pieces for each in piece.problems)
+        problems = (*share.problems, *joined.problems, *(_widened(wrapper, p) for p in found))
+        singly = [(file,) for file in share.files]
+        keys = joined.keys.union(cache_key(wrapper, batch) for batch in (*groups, *singly))
         filled = [(path, piece) for path, piece in pieces if piece.staged or piece.in_place]
         if not filled:
             return Prepared(None, problems, keys=keys)
@@ -106,6 +141,12 @@ class Sources:
         )
         staged = {path: current_stamp(path) for path, piece in filled if piece.staged}
         folders = self._inspector.folders(share.files if wrapper.format == "parquet" else ())
+        if wrapper.dedupe:
+            path = self._inspector.written(
+                wrapper, version, last_records(wrapper, table, share.files)
+            )
+            table = replace(table, sql=f"({Recipe().select(['*'], read_parquet([path]))})")
+            staged, keys = {path: current_stamp(path)}, keys | {version}
         return Prepared(table, problems, folders, staged, keys)
 
     def _ontology(self, release: Release) -> Prepared:
@@ -142,26 +183,37 @@ class Sources:
             return self.databases.survey(wrapper)
         share = self._share(wrapper, pin)
         usual = wrapper.survey.usual_columns or share.usual_columns
+        if _untyped_columns(wrapper):
+            wrapper = self._joined(wrapper, pin)[0]
         return Survey(self._types(wrapper, share.files), usual)
 
     def _share(self, wrapper: Wrapper, pin: Pin) -> Share:
         files, path = pin[wrapper], wrapper.declaration.read.location
         if isinstance(files, Problem):
             return Share(problems=[files])
-        listed = {w: each for w, each in pin.items() if not isinstance(each, Problem)}
+        listed = {
+            w: each
+            for w, each in pin.items()
+            if w.source == wrapper.source and not isinstance(each, Problem)
+        }
         # A version may be declared before its first file arrives.
         if not files and not (is_glob(path) and any(listed.values())):
-            remedy = f"Restore the data, or correct read.path, relative to {wrapper.file}."
+            key = "url in" if wrapper.declaration.read.url else "path, relative to"
+            remedy = f"Restore the data, or correct read.{key} {wrapper.file}."
             return Share(problems=[Problem("unreadable", f"no file matches {path}", remedy)])
-        rivals: dict[str, list[Wrapper]] = defaultdict(list)
+        rivals: dict[tuple[str, str], list[Wrapper]] = defaultdict(list)
         for version, matched in listed.items():
             for file in () if version.is_rdf else matched:
-                rivals[file.path].append(version)
-        contested = [file for file in files if len(rivals[file.path]) > 1 and not wrapper.is_rdf]
+                rivals[file.path, file.member].append(version)
+        contested = [
+            file for file in files if len(rivals[file.path, file.member]) > 1 and not wrapper.is_rdf
+        ]
         headers = self._each(
             f"Reading the headers of {wrapper.source}",
             [(file,) for file in contested],
-            lambda b: [{w: self._inspector.header(w, b[0]) for w in rivals[b[0].path]}],
+            lambda b: [
+                {w: self._inspector.header(w, b[0]) for w in rivals[b[0].path, b[0].member]}
+            ],
         )
         share = assign(dict(zip(contested, headers, strict=True))).get(wrapper, Share())
         lost = set(contested) - set(share.files)
@@ -197,6 +249,12 @@ class Sources:
         finally:
             pool.shutdown(cancel_futures=True)
         return results
+
+
+def _widened(wrapper: Wrapper, problem: Problem) -> Problem:
+    """Without a value that `dedupe` goes by, it is not known which rows count."""
+    decides = any(each.name in (problem.attributes or ()) for each in wrapper.dedupe)
+    return replace(problem, attributes=None) if decides else problem
 
 
 def _untyped_columns(wrapper: Wrapper) -> list[str]:

@@ -16,8 +16,11 @@ class Problem:
     cause: str
     remedy: str
     attributes: tuple[str, ...] | None = None  # those that lack values because of it; None for all
+    agreed: bool | None = None  # to be skipped, if another wrapper's policy decides
 
     def skipped_by(self, wrapper: Wrapper) -> bool:
+        if self.agreed is not None:
+            return self.agreed
         return getattr(wrapper.declaration, f"on_{self.category}", "fail") == "skip"
 
     def error(self, wrapper: Wrapper) -> SourceError:

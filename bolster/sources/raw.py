@@ -1,8 +1,10 @@
 """What every reader gives: a file's columns as they are, before any is parsed."""
 
+import io
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import TextIO
 from bolster.engines.duck import Session
 from bolster.errors import SourceError
 from bolster.model.wrapper import Wrapper
+from bolster.sources.archives import is_packed, open_bytes
 from bolster.sources.files import FileVersion
 from bolster.sources.problems import Problem
 from bolster.sql import text as sql
@@ -24,8 +27,9 @@ class Reading:
     file: FileVersion
     session: Session
     scratch: Path
+    advanced: Callable[[float], None] = lambda share: None  # told how much of the file is done
 
-    def text(self, newline: str | None = "") -> TextIO:
+    def text(self, newline: str | None = "") -> AbstractContextManager[TextIO]:
         return open_text(self.wrapper, self.file, newline)
 
     def copy(self, stream: TextIO) -> Path:
@@ -34,11 +38,21 @@ class Reading:
             shutil.copyfileobj(stream, out, 1 << 20)
         return self.scratch / "text"
 
+    def unpacked(self) -> str:
+        """The path of the file's own bytes, for a reader that must move about in them."""
+        if not is_packed(self.file):
+            return self.file.path
+        with open_bytes(self.file) as stream, open(self.scratch / "unpacked", "wb") as out:
+            shutil.copyfileobj(stream, out, 1 << 20)
+        return out.name
 
-def open_text(wrapper: Wrapper, file: FileVersion, newline: str | None = "") -> TextIO:
+
+@contextmanager
+def open_text(wrapper: Wrapper, file: FileVersion, newline: str | None = "") -> Iterator[TextIO]:
     encoding = wrapper.declaration.read.encoding
     is_utf8 = re.fullmatch("utf.?8", encoding, re.IGNORECASE)
-    return open(file.path, encoding="utf-8-sig" if is_utf8 else encoding, newline=newline)
+    with open_bytes(file) as stream:
+        yield io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else encoding, newline=newline)
 
 
 def escaped(path: str) -> str:
@@ -62,6 +76,7 @@ class RawColumn:
     type: str = "VARCHAR"
     untyped: bool = False  # text that may stand for a number or a date, as in CSV
     json_type: str | None = None  # an expression for the JSON type of each value
+    json: tuple[str, str] | None = None  # its text and type as extracted, to reach into it
 
 
 @dataclass(frozen=True)

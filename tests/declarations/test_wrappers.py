@@ -69,19 +69,14 @@ def test_a_wrong_wrapper(old, new, line, words):
     assert error.line == line and words in str(error)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "name"),
-    [
-        *[("on_bad_row: fail", f"{key}: {{}}", key) for key in ("unnest", "joins", "dedupe")],
-        *[("path: d.csv", f"{key}: x", key) for key in ("stream", "records")],
-        *[("d.csv", f"d.{suffix}", suffix) for suffix in ("xlsx", "zip", "xml")],
-        ("d.csv", "d.csv.gz\n  format: csv", "gz"),
-        ("null_values: [NA]", "format: excel", "Excel"),
-    ],
-)
-def test_what_is_not_supported_is_refused_by_name(old, new, name):
-    error = refusal(old, new)
-    assert isinstance(error, Unsupported) and name in error.cause
+def test_a_stream_is_refused_by_name():
+    error = refusal("path: d.csv", "stream: x")
+    assert isinstance(error, Unsupported) and "stream" in error.cause
+
+
+@pytest.mark.parametrize("key", ["sheet", "records"])
+def test_a_key_of_another_format_is_refused(key):
+    assert f"csv has no '{key}'" in refusal("null_values: [NA]", f"{key}: x").cause
 
 
 @pytest.mark.parametrize(

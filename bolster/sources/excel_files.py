@@ -1,0 +1,125 @@
+"""Workbooks. A sheet is written out as CSV with every value exact, and read from there."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from bolster.errors import SourceError, did_you_mean
+from bolster.sources import csv_files
+from bolster.sources.nested import NUMBER_MARK
+from bolster.sources.raw import Header, Raw, RawColumn, Reading, loose
+from bolster.sql import text as sql
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
+
+
+@contextmanager
+def _workbook(path: str) -> Iterator["CalamineWorkbook"]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with open(path, "rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+            yield workbook
+    except CalamineError as error:
+        remedy = "Save it again as .xlsx, with no password."
+        raise SourceError(f"it is not a readable workbook ({error})", remedy) from error
+
+
+def sheets(path: str) -> list[str]:
+    """The visible sheets that have cells."""
+    with _workbook(path) as workbook:
+        return _filled(workbook)
+
+
+def _filled(workbook: "CalamineWorkbook") -> list[str]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    names = [
+        each.name
+        for each in workbook.sheets_metadata
+        if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
+    ]
+    return [n for n in names if len(names) == 1 or workbook.get_sheet_by_name(n).height]
+
+
+def head(reading: Reading, count: int = 100) -> list[list[str]]:
+    """The first rows of `read.sheet`, or else of the first sheet with cells."""
+    with _workbook(reading.unpacked()) as workbook:
+        names = [reading.wrapper.declaration.read.sheet or "", *_filled(workbook)]
+        sheet = next((workbook.get_sheet_by_name(name) for name in names if name), None)
+        rows = sheet.to_python(nrows=count, preserve_errors=True) if sheet else []
+    return [[_text(cell).lstrip(NUMBER_MARK) for cell in row] for row in rows]
+
+
+def read(reading: Reading) -> Raw:
+    name = reading.wrapper.declaration.read.sheet
+    with _workbook(reading.unpacked()) as workbook:
+        if name is None:
+            options = _filled(workbook)
+        else:
+            names = workbook.sheet_names
+            options = [name] if name in names else [n for n in names if loose(n) == loose(name)]
+            if not options:
+                remedy = did_you_mean(name, names, f"It has: {', '.join(names)}.")
+                raise SourceError(f"it has no sheet '{name}'", remedy)
+        copies = [_as_csv(reading, workbook, each, i) for i, each in enumerate(options)]
+    if len(copies) > 1:  # notes and charts often have sheets of their own
+        wanted = set(map(loose, reading.wrapper.required_columns))
+        copies = [each for each in copies if wanted <= _columns(each)]
+    if len(copies) != 1:
+        remedy = f"Set read.sheet to one of: {', '.join(options)}." if options else "Fill it in."
+        raise SourceError(f"it has {len(options)} sheets with cells", remedy)
+    raw = csv_files.read(copies[0])
+    mark = sql.string(NUMBER_MARK)
+    columns = {
+        name: RawColumn(
+            f"ltrim({each.sql}, {mark})",
+            untyped=True,
+            json_type=f"if(starts_with({each.sql}, {mark}), 'DOUBLE', 'VARCHAR')",
+        )
+        for name, each in raw.columns.items()
+    }
+    header = Header(tuple(n.lstrip(NUMBER_MARK) for n in raw.header.names), raw.header.empty)
+    return replace(raw, header=header, columns=columns)
+
+
+def _columns(reading: Reading) -> set[str]:
+    try:
+        return set(map(loose, csv_files.header(reading.wrapper, reading.file).names))
+    except SourceError:
+        return set()
+
+
+def _as_csv(reading: Reading, workbook: "CalamineWorkbook", sheet: str, number: int) -> Reading:
+    path = reading.scratch / f"sheet{number}"
+    cells = workbook.get_sheet_by_name(sheet)
+    with path.open("w", encoding="utf-8", newline="") as out:
+        rows = cells.iter_rows(preserve_errors=True) if cells.height else ()
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_text, row) for row in rows)
+    declaration = reading.wrapper.declaration
+    keys = declaration.read.model_copy(update={"delimiter": ",", "encoding": "utf-8"})
+    wrapper = replace(reading.wrapper, declaration=declaration.model_copy(update={"read": keys}))
+    return replace(reading, wrapper=wrapper, file=replace(reading.file, path=str(path), member=""))
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, int | float):
+        text = format(Decimal(repr(cell)), "f").removesuffix(".0")
+        # Marked, its point is never taken for a thousands mark.
+        return NUMBER_MARK + text if "." in text else text
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(abs(cell).total_seconds(), 60)
+        fraction = f"{seconds:09.6f}".rstrip("0").rstrip(".")
+        return f"{'-' * (cell.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{fraction}"
+    return str(cell.value)  # an error such as #DIV/0!

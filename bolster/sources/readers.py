@@ -1,0 +1,34 @@
+"""Reading a file of any tabular format, as a wrapper shapes it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bolster.sources import csv_files, excel_files, json_files, parquet_files, xml_files
+from bolster.sources.archives import file_format
+from bolster.sources.expand import expanded
+from bolster.sources.nested import Nested
+from bolster.sources.raw import Header, Raw, Reading
+
+_READERS: dict[str, Callable[[Reading], Raw]] = {
+    **dict.fromkeys(("csv", "tsv"), csv_files.read),
+    **dict.fromkeys(("json", "jsonl"), json_files.read),
+    "parquet": parquet_files.read,
+    "xlsx": excel_files.read,
+    "xml": xml_files.read,
+}
+
+
+def header(reading: Reading) -> Header:
+    """The names of the file's own columns, whether or not the wrapper wants any."""
+    format = file_format(reading.wrapper, reading.file)
+    if format in ("csv", "tsv"):
+        return csv_files.header(reading.wrapper, reading.file)
+    return _READERS[format](reading).header
+
+
+def read(reading: Reading) -> Raw:
+    raw = _READERS[file_format(reading.wrapper, reading.file)](reading)
+    if raw.header.empty:
+        return raw
+    fields = Nested(reading.session, raw.source).columns(raw.columns, reading.wrapper.columns)
+    return expanded(reading, replace(raw, columns=raw.columns | fields))

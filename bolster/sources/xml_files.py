@@ -1,0 +1,120 @@
+"""XML. Each record is streamed into a line of JSON, and read from there."""
+
+import json
+import re
+from typing import IO, Any, NoReturn
+from xml.parsers import expat
+
+from bolster.errors import SourceError
+from bolster.sources import json_files
+from bolster.sources.archives import open_bytes
+from bolster.sources.nested import OWN_TEXT
+from bolster.sources.raw import Raw, Reading
+
+_CHUNK = 2**20
+_SCHEMA_INSTANCE = "http://www.w3.org/2001/XMLSchema-instance "
+_MOST_DEPTH = 200
+
+
+def read(reading: Reading) -> Raw:
+    keys, lines = reading.wrapper.declaration.read, reading.scratch / "records"
+    # The document's own declaration names its encoding, unless the wrapper does.
+    opened = reading.text() if "encoding" in keys.model_fields_set else open_bytes(reading.file)
+    with opened as stream, lines.open("w", encoding="utf-8") as out:
+        _Records(keys.records or "/*/*", out).parse(stream)
+    json_files.load(reading, lines, "format = 'newline_delimited'")
+    return json_files.rows(reading, untyped=True)
+
+
+def _pattern(path: str) -> re.Pattern[str]:
+    """Of the elements' local names from the root down, each after a slash."""
+    pieces = re.findall(r"(/+)([^/]+)", path if path.startswith("/") else "//" + path)
+    return re.compile(
+        "".join(
+            ("(?:/[^/]+)*/" if len(slashes) > 1 else "/")
+            + ("[^/]+" if name == "*" else re.escape(name.rpartition(":")[2]))
+            for slashes, name in pieces
+        )
+    )
+
+
+def _refuse_entity(*_: Any) -> NoReturn:
+    remedy = "Write its text in its place: other files and addresses are never read."
+    raise SourceError("it uses an entity that it does not define itself", remedy)
+
+
+class _Records:
+    """Holds only the record that is being read."""
+
+    def __init__(self, path: str, out: IO[str]) -> None:
+        self._written, self._pattern, self._out = path, _pattern(path), out
+        self._paths = [""]
+        self._open: list[tuple[dict[str, str], dict[str, list[Any]], list[str]]] = []
+        self._found = False
+        self._others: dict[str, None] = {}
+
+    def parse(self, stream: IO[Any]) -> None:
+        parser = expat.ParserCreate(namespace_separator=" ")
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler = self._text
+        parser.ExternalEntityRefHandler = parser.SkippedEntityHandler = _refuse_entity
+        try:
+            chunk = stream.read(_CHUNK)
+            while chunk:
+                parser.Parse(chunk.lstrip() if parser.CurrentByteIndex < 0 else chunk, False)
+                chunk = stream.read(_CHUNK)
+            parser.Parse(chunk, True)
+        except UnicodeError:
+            raise
+        except (expat.ExpatError, LookupError, ValueError) as error:
+            remedy = "Repair the file, or set read.encoding."
+            raise SourceError(f"it is not valid XML ({error})", remedy) from error
+        # An empty container has no records. Other elements there mean that the path is wrong.
+        parent = self._written.rpartition("/")[0].rstrip("/")
+        others = list(self._others)
+        containers = [each for each in others if parent and _pattern(parent).fullmatch(each)]
+        filled = any(each.startswith(f"{c}/") for c in containers for each in others)
+        if not self._found and len(others) > 1 and (filled or not containers):
+            remedy = f"Correct read.records. It has: {', '.join(others[:30])}."
+            raise SourceError(f"it has no element {self._written}", remedy)
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        path = f"{self._paths[-1]}/{name.rpartition(' ')[2]}"
+        self._paths.append(path)
+        if len(self._paths) > _MOST_DEPTH:
+            raise SourceError(f"it is nested over {_MOST_DEPTH} deep", "Flatten it.")
+        if self._pattern.fullmatch(path) or self._open:
+            self._open.append((attributes, {}, []))
+        elif len(self._others) < 1000:
+            self._others[path] = None
+
+    def _text(self, text: str) -> None:
+        if self._open:
+            self._open[-1][2].append(text)
+
+    def _end(self, name: str) -> None:
+        path = self._paths.pop()
+        if not self._open:
+            return
+        value = _value(*self._open.pop())
+        if self._open:
+            self._open[-1][1].setdefault(name.rpartition(" ")[2], []).append(value)
+        if self._pattern.fullmatch(path):
+            self._found = True
+            record = value if isinstance(value, dict) else {OWN_TEXT: value}
+            self._out.write(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+def _value(attributes: dict[str, str], children: dict[str, list[Any]], texts: list[str]) -> Any:
+    text = "".join(texts)
+    if "\n" in text:  # on lines of its own, text is indented with the markup
+        text = re.sub(r"^[ \t]*\n\s*|\s*\n[ \t]*$", "", text)
+    if not attributes and not children:
+        return text
+    fields = {name: each[0] if len(each) == 1 else each for name, each in children.items()}
+    for name, value in attributes.items():
+        if not name.startswith(_SCHEMA_INSTANCE) or name.endswith(" type"):
+            key = name.rpartition(" ")[2]
+            fields["@" + key if key in fields else key] = value
+    return fields if children else fields | {OWN_TEXT: text}
