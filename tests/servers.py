@@ -76,3 +76,26 @@ def psql(url, script):
     done = subprocess.run(command, input=script, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+@contextmanager
+def mariadb():
+    """Gives the server's URL without a database; the user `tester` has PASSWORD and all rights."""
+    install, server = map(program, ("mariadb-install-db", "mariadbd"))
+    port = free_port()
+    with _folder("mysql") as (folder, owner):
+        own = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        subprocess.run([install, *own, "--skip-test-db"], check=True, capture_output=True, **owner)
+        (folder / "start.sql").write_text(
+            f"GRANT ALL ON *.* TO tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n"
+        )
+        command = [server, *own, "--bind-address=127.0.0.1", f"--port={port}"]
+        command += [f"--socket={folder}/socket", f"--init-file={folder}/start.sql"]
+        command += ["--skip-name-resolve", "--innodb-flush-log-at-trx-commit=0"]
+        command += ["--character-set-server=utf8mb4"]
+
+        def is_ready():
+            return "ready for connections" in (folder / "log").read_text()
+
+        with _running(command, is_ready, folder / "log", signal.SIGTERM, **owner):
+            yield f"mysql://tester:{PASSWORD}@127.0.0.1:{port}"

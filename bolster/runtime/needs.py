@@ -1,9 +1,11 @@
 """What a plan needs of each source, and whether the sources can give it."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from bolster.algebra import nodes as n
 from bolster.algebra.traverse import scans
+from bolster.model.facts import Table
 from bolster.model.release import Release
 from bolster.model.views import attributes_of
 from bolster.sources.prepared import Prepared
@@ -35,3 +37,11 @@ def left_out(
                     raise error
                 notes.append(error.cause)
     return tuple(notes)
+
+
+def tables_of(prepared: Mapping[str, Prepared]) -> dict[str, Table]:
+    return {name: each.table for name, each in prepared.items() if each.table}
+
+
+def folders_of(prepared: Mapping[str, Prepared]) -> set[Path]:
+    return {folder for each in prepared.values() for folder in each.folders}
