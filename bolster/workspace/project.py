@@ -96,11 +96,11 @@ class Project:
         """With `catalog`, the query is over the catalogue instead of the data."""
         from bolster.workspace.result import Result
 
-        graphs = (
-            Dataset(tuple(default_graphs), tuple(named_graphs))
-            if default_graphs or named_graphs
-            else None
+        default, named = (
+            (each,) if isinstance(each, str) else tuple(each)
+            for each in (default_graphs, named_graphs)
         )
+        graphs = Dataset(default, named) if default or named else None
         options = {"catalog": catalog, "partial": partial, "optimize": optimize}
         return Result(self.answer(query, TERMS.name, parameters, dataset=graphs, **options))
 
@@ -194,11 +194,13 @@ class Project:
         self._workspace.remove_wrapper(name)
         return {"wrapper": name, "release": self.status()["release"]}
 
-    def suggest(self, data: str | os.PathLike[str], *, write: bool = False) -> dict[str, Any]:
+    def suggest(
+        self, data: str | os.PathLike[str], *, write: bool = False, encoding: str | None = None
+    ) -> dict[str, Any]:
         """Drafts wrappers, and the ontology terms that they need, for a path, URL or database."""
         from bolster.workspace.suggest import suggest
 
-        return suggest(self, os.fspath(data), write)
+        return suggest(self, os.fspath(data), write, encoding)
 
     def import_mapping(
         self,
