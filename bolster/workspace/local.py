@@ -38,7 +38,8 @@ class Workspace:
         self.folder, self.state = folder, state
         self.settings = folder.settings()
         self.engine = Engine(state.path, self.settings.engine)
-        self.sources = Sources(folder.root, state.path, self.engine, progress)
+        hosts = self.settings.sandbox.hosts
+        self.sources = Sources(folder.root, state.path, self.engine, progress, hosts)
         self._proofs = Proofs(self._record, progress)
         self._lock = threading.RLock()
         self._files: dict[str, tuple[Stamp, str]] = {}  # the text of each declaring file
