@@ -9,7 +9,7 @@ from bolster.model.ontology import Ontology
 from bolster.model.templates import ANY_TEXT, Template
 from bolster.model.terms import LANGUAGE, is_absolute
 from bolster.model.views import Attribute, KeyedNode, Tagged
-from bolster.vocabulary import LANG_STRING, ONTOLOGY_GRAPH, STRING, XSD
+from bolster.vocabulary import LANG_STRING, ONTOLOGY_GRAPH, RDFS, STRING, XSD
 
 _TYPED_FORMATS = ("parquet", "database")
 
@@ -65,6 +65,8 @@ def named_literal(name: str, rule: LiteralRule, ontology: Ontology) -> Attribute
             raise InvalidInput(f"'{rule.language}' is not a language tag", "Write one like en-GB.")
         return Attribute(name, "@" + rule.language.lower())
     datatype = expanded(str(rule.datatype), ontology)
+    if datatype == RDFS + "Literal":  # the column's own type, whatever the feature's range
+        return Attribute(name, None)
     if not is_absolute(datatype) or datatype == LANG_STRING:
         remedy = did_you_mean(f"xsd:{datatype}", ("xsd:string", "xsd:integer", "xsd:date"))
         raise InvalidInput(

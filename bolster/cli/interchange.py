@@ -1,1 +1,81 @@
 """bolster import and bolster export."""
+
+import sys
+import uuid
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bolster.cli.commands import Partial
+from bolster.cli.common import AsJson, Directory, Style, app, opened, print_json, say
+from bolster.errors import InvalidInput, printable
+
+_MOST_LISTED = 30
+
+
+@app.command("import")
+def import_(
+    file: Annotated[
+        Path, typer.Argument(help="An R2RML or RML mapping, or the folder of a BDI scenario.")
+    ],
+    project: Directory = Path(),
+    data: Annotated[
+        Path | None, typer.Option(help="A folder or zip in which to find the mapping's files.")
+    ] = None,
+    database: Annotated[
+        str | None, typer.Option(help="The URL or file of the mapping's database.")
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option(help="The base of relative IRIs, if the mapping has none.")
+    ] = None,
+    format: AsJson = Style.text,
+) -> None:
+    """Turn a mapping into wrappers and ontology files."""
+    with opened(project) as target:
+        done = target.import_mapping(file, data=data, database=database, base=base)
+    if format == Style.json:
+        print_json(done)
+        return
+    for path in done["files"][:_MOST_LISTED]:
+        print(f"Wrote {path}")
+    if len(done["files"]) > _MOST_LISTED:
+        print(f"... and {len(done['files']) - _MOST_LISTED:,} more files")
+    for note in done["notes"]:
+        print(printable(note))
+    say(f"Release {done['release']}")
+
+
+@app.command()
+def export(
+    project: Directory = Path(),
+    format: Annotated[
+        str | None,
+        typer.Option(help="nt, nq or ttl for the graph; r2rml for the mappings. Default: nt."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A file to write, whose suffix may tell the format."),
+    ] = None,
+    partial: Partial = False,
+) -> None:
+    """Write the whole graph, or the mappings."""
+    suffix = output.suffix[1:].lower() if output else ""
+    format = format or (suffix if suffix in ("nq", "ttl", "r2rml") else "nt")
+    if output and (output.is_dir() or not output.parent.is_dir()):
+        raise InvalidInput(f"{output} cannot be written", "Name a file in a folder that exists.")
+    with opened(project) as target:
+        if output is None:
+            target.export(sys.stdout.buffer, format, partial=partial)
+            sys.stdout.flush()
+        elif output.exists() and not output.is_file():  # a device or a pipe cannot be replaced
+            with output.open("wb") as out:
+                target.export(out, format, partial=partial)
+        else:
+            draft = output.resolve().with_name(f".{uuid.uuid4().hex}.tmp")
+            try:
+                with draft.open("wb") as out:
+                    target.export(out, format, partial=partial)
+                draft.replace(output.resolve())
+            finally:
+                draft.unlink(missing_ok=True)

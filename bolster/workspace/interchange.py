@@ -1,19 +1,69 @@
 """Importing mappings into a project, and exporting from it."""
 
+import io
+import shutil
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from bolster.errors import Unsupported
+from bolster.interchange.formats import export_format
+from bolster.results.answer import Answer
+from bolster.workspace.folder import read_text
 
 if TYPE_CHECKING:
+    from bolster.workspace.local import Workspace
     from bolster.workspace.project import Project
 
 
 def import_mapping(
-    project: "Project", file: Path, data: Path | None, database: str | None
+    project: "Project", file: Path, data: Path | None, database: str | None, base: str | None
 ) -> dict[str, Any]:
-    raise Unsupported("import is not supported yet", "Write the wrappers by hand.")
+    from bolster.interchange.importing import Importer, Request
+    from bolster.workspace.suggest import write_new
+
+    workspace, folder = project._workspace, project.folder
+    documents = {path: folder.read(path) for path in folder.stamps()}
+    importer = Importer(folder.root, documents, workspace.sources, workspace.engine, read_text)
+    try:
+        done = importer.run(Request(file, data, database, base))
+        write_new(workspace, done.files)
+        importer.tried.difference_update(done.wrappers)
+    finally:
+        for name in importer.tried:
+            workspace.sources.discard(name)
+    for problem in done.problems:
+        project._warn(problem)
+    return {
+        "release": project.status()["release"],
+        "wrappers": done.wrappers,
+        "files": list(done.files),
+        "notes": done.notes,
+        "problems": done.problems,
+    }
 
 
 def export(project: "Project", out: IO[bytes], format: str, partial: bool) -> None:
-    raise Unsupported("export is not supported yet", "Use a CONSTRUCT query.")
+    chosen = export_format(format)
+    answer = project._call(
+        lambda here: exported(here, format, partial), lambda there: there.export(chosen, partial)
+    )
+    with answer.body:
+        project._report(answer.warning, answer.left_out)
+        shutil.copyfileobj(answer.body, out, 2**20)
+
+
+def exported(workspace: "Workspace", format: str, partial: bool) -> Answer:
+    """It is complete before any of it is handed on."""
+    chosen = export_format(format)
+    runtime, warning = workspace.current()
+    body: IO[bytes]
+    if format == "r2rml":
+        from bolster.interchange.to_r2rml import write_r2rml
+
+        text, notes = write_r2rml(runtime.release, partial)
+        body = io.BytesIO(text.encode())
+    else:
+        from bolster.interchange.graph import write_graph
+
+        workspace.sources.progress("Writing the graph", 0, 1)
+        body, notes = write_graph(runtime, workspace.engine, format, partial)
+    return Answer(body, chosen, runtime.release.number, notes, warning)

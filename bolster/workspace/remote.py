@@ -60,17 +60,25 @@ class Remote:
         return list(self._json("/api/validate"))
 
     def answer(self, question: Question, format: str, catalog: bool) -> Answer:
-        body = tempfile.SpooledTemporaryFile(8 * 2**20)  # noqa: SIM115 (the answer owns it)
         path = "/catalog/sparql" if catalog else "/sparql"
-        with self._request(path, {**_form(question), "bolster-format": format}) as response:
+        return self._answer(path, {**_form(question), "bolster-format": format})
+
+    def export(self, format: Format, partial: bool) -> Answer:
+        query = urlencode({"format": format.name, "partial": partial})
+        return self._answer(f"/api/export?{query}", None, format)
+
+    def _answer(
+        self, path: str, form: dict[str, Any] | None, format: Format | None = None
+    ) -> Answer:
+        body = tempfile.SpooledTemporaryFile(8 * 2**20)  # noqa: SIM115 (the answer owns it)
+        with self._request(path, form) as response:
             shutil.copyfileobj(response, body, 2**20)
         body.seek(0)
         headers = response.headers
         notes = tuple(json.loads(headers.get(PARTIAL_HEADER, "[]")))
         warning = json.loads(headers.get(WARNING_HEADER, "null"))
-        return Answer(
-            body, _format(headers["Content-Type"]), int(headers[RELEASE_HEADER]), notes, warning
-        )
+        format = format or _format(headers["Content-Type"])
+        return Answer(body, format, int(headers[RELEASE_HEADER]), notes, warning)
 
 
 def _form(question: Question) -> dict[str, Any]:

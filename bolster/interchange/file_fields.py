@@ -1,0 +1,116 @@
+"""References to the records of a file (column names, JSONPath and XPath) as a wrapper's columns."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePosixPath
+from typing import Any
+
+from bolster.errors import Unsupported
+from bolster.interchange.drafts import Draft, Names
+from bolster.interchange.mapping import Source, Text
+from bolster.interchange.tables import unquoted
+from bolster.interchange.views import Field, column, concatenation
+from bolster.model.fields import dotted
+from bolster.model.formats import format_by_name
+from bolster.sql.text import identifier
+from bolster.vocabulary import STRING
+
+EACH = None  # the step to every element of an array
+Steps = tuple[str | None, ...]
+_FAMILIES = {"jsonl": "json", "tsv": "csv", "xlsx": "csv"}
+_TEXT_FORMATS = ("csv", "tsv", "xml", "xlsx")
+_JSON_STEP = r"""\.([^.\[\]*()?]+)|\.?\[(?:'([^'\\]+)'|"([^"\\]+)")\]|\.?\[\*\]"""
+
+
+class FileSource:
+    def __init__(self, source: Source, location: dict[str, Any], lists: Collection[str]) -> None:
+        """`lists` are the references that the data shows to have several values."""
+        self._source, self._lists = source, lists
+        path = PurePosixPath(location.get("path") or location["url"])
+        self.name = path.name.partition(".")[0].lower()
+        self.read = {
+            **location,
+            **{k: v if isinstance(v, str) else [*v] for k, v in source.options},
+        }
+        self.format = format_by_name(path.name)
+        if source.format and _FAMILIES.get(self.format or "", self.format) != source.format:
+            self.format = self.read["format"] = source.format
+        if source.iterator and source.iterator not in ("$", "$[*]", "$.[*]"):
+            self.read["records"] = source.iterator
+            self.name = re.findall(r"\w+", f"{self.name} {source.iterator}")[-1].lower()
+
+    def steps(self, reference: str) -> Steps:
+        if self.format in ("json", "jsonl") and not self._source.table:
+            steps = _json_steps(reference)
+        elif self.format == "xml" and not self._source.table:
+            steps = _xml_steps(reference)
+        else:
+            steps = (unquoted(reference) if self._source.table else reference,)
+        return (*steps, EACH) if reference in self._lists else steps
+
+    def is_many(self, reference: str) -> bool:
+        return EACH in self.steps(reference)
+
+
+def _json_steps(reference: str) -> Steps:
+    path = reference[1:] if re.match(r"[$@][.\[]", reference) else f".{reference}"
+    if not re.fullmatch(f"(?:{_JSON_STEP})+", path) or reference == "$" or path.startswith("[*"):
+        remedy = "Use field names and [*], as in $.items[*].name."
+        raise Unsupported(f"the JSONPath '{reference}' is not supported", remedy)
+    return tuple(a or b or c or EACH for a, b, c in re.findall(_JSON_STEP, path))
+
+
+def _xml_steps(reference: str) -> Steps:
+    path = reference.removeprefix("./").removesuffix("/text()")
+    name = r"(?:[\w-]+:)?\w[\w.-]*"
+    if not re.fullmatch(f"(?:{name}/)*@?{name}", path):
+        remedy = "Use the names of children and attributes, as in price/@currency."
+        raise Unsupported(f"the XPath '{reference}' is not supported", remedy)
+    return tuple(re.sub(r"[\w-]+:", "", step) for step in path.split("/"))
+
+
+class FileFields:
+    """The fields of one wrapper. Arrays are entered under its `unnest` as they are met."""
+
+    def __init__(self, source: FileSource, draft: Draft, names: Names) -> None:
+        self._source, self._draft, self._names = source, draft, names
+        self._paths: dict[str, tuple[str, ...]] = {}
+        self._keys: dict[Text, str] = {}
+
+    def __call__(self, reference: str) -> Field:
+        return self.through((), reference)
+
+    def through(self, alias: tuple[str, ...], reference: str) -> Field:
+        """As a wrapper sees it that joins this one."""
+        datatype = STRING if self._source.format in _TEXT_FORMATS else None
+        return _field((*alias, *self._path(reference)), datatype)
+
+    def _path(self, reference: str) -> tuple[str, ...]:
+        if reference not in self._paths:
+            path: tuple[str, ...] = ()
+            for step in self._source.steps(reference):
+                if step is EACH:
+                    path = (self._unnested(f"each_{path[-1]}", _field(path, None).sql),)
+                else:
+                    path = (*path, step)
+            self._paths[reference] = path
+        return self._paths[reference]
+
+    def _unnested(self, hint: str, expression: str) -> str:
+        name = self._names.new(hint)
+        self._draft.section("unnest")[name] = expression
+        return name
+
+    def key(self, text: Text) -> str:
+        """A column to join on. `unnest` makes one of a single value too."""
+        if text.is_reference:
+            return self(text.references[0]).name
+        if text not in self._keys:
+            self._keys[text] = self._unnested("join_key", concatenation(text, self))
+        return self._keys[text]
+
+
+def _field(path: tuple[str, ...], datatype: str | None) -> Field:
+    if len(path) == 1:
+        return column(path[0], datatype)
+    return Field(dotted(path), ".".join(map(identifier, path)), True, datatype)
