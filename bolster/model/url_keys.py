@@ -82,6 +82,8 @@ class Paginate(Keys):
             raise ValueError("Give `cursor` with `parameter`, its name in the next page's URL")
         if self.start is not None and not (self.page or self.offset):
             raise ValueError("Give `start` only with `page` or `offset`")
+        if self.page and self.start is None:  # a wrong guess would skip a page, or repeat one
+            raise ValueError("Give `start`, the number of the API's first page: 0 or 1")
         return self
 
 
