@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from bolster.algebra import nodes as n
-from bolster.algebra.traverse import inputs, map_inputs, map_patterns, scans
+from bolster.algebra.traverse import inputs, map_inputs, map_patterns, scans, walk
 from bolster.model.shapes import Shape, Shapes, shape_of
 from bolster.model.terms import Iri, Var
 
@@ -66,7 +66,8 @@ def _restrict_match(plan: n.Match, outer: Bounds) -> n.Plan:
 def _reachable(plan: n.Closure) -> n.Closure:
     """Drops the edges that no walk from the seeds can come to."""
     starts = _bounds(plan.seeds).get(plan.start) if plan.seeds else None
-    if starts is None:
+    # Going over nested closures again and again would double the work at each level.
+    if starts is None or any(isinstance(node, n.Closure) for node in walk(plan.edges)):
         return plan
     reached = min(starts, key=len)
     while True:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import in_scope
-from bolster.algebra.traverse import bottom_up, map_leaves
+from bolster.algebra.traverse import inputs, map_children, map_inputs, map_leaves
 from bolster.errors import InvalidInput
 from bolster.model.terms import Constant, Iri, Var
 
@@ -27,6 +27,14 @@ def substitute(query: n.Query, arguments: Mapping[Var, Constant]) -> n.Query:
         predicate = name(predicate) if isinstance(predicate, Var) else predicate
         return n.Triple(value(pattern.subject), predicate, value(pattern.object))
 
+    def keeping_shared(plan: n.Plan) -> n.Plan:
+        """MINUS removes only where its sides share a variable, so those stay bound."""
+        if not isinstance(plan, n.Minus):
+            return one(map_children(plan, keeping_shared))
+        shared = tuple(v for v in arguments if all(v in in_scope(side) for side in inputs(plan)))
+        given = n.Values(shared, (tuple(arguments[variable] for variable in shared),))
+        return map_inputs(plan, lambda side: n.join(keeping_shared(side), given))
+
     def one(plan: n.Plan) -> n.Plan:
         match plan:
             case n.Bgp(triples):
@@ -45,7 +53,7 @@ def substitute(query: n.Query, arguments: Mapping[Var, Constant]) -> n.Query:
 
     return replace(
         query,
-        plan=bottom_up(query.plan, one),
+        plan=keeping_shared(query.plan),
         template=tuple(map(triple, query.template)),
         described=tuple(map(name, query.described)),
     )

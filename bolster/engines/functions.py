@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bolster.errors import InvalidInput
+from bolster.errors import InvalidInput, Unsupported
 from bolster.model.terms import resolve
 from bolster.sql import regex
 
@@ -36,17 +36,17 @@ def _for_each_value(function: Callable[[str], str]) -> Callable[[Any], Any]:
     return apply
 
 
-def _for_each_pair(function: Callable[[str, str], str | None]) -> Callable[[Any, Any], Any]:
+def _for_each_row(function: Callable[..., str | None]) -> Callable[..., Any]:
     @lru_cache(maxsize=1024)
-    def one(a: str | None, b: str | None) -> str | None:
+    def one(*texts: str | None) -> str | None:
         try:
-            return None if a is None or b is None else function(a, b)
-        except InvalidInput as error:
-            if type(error) is not InvalidInput:
-                raise
+            return None if None in texts else function(*texts)
+        except Unsupported:
+            raise
+        except InvalidInput:
             return None  # in SPARQL, a bad pattern in the data is an error of that row alone
 
-    return lambda a, b: pa.array(map(one, a.to_pylist(), b.to_pylist()), pa.string())
+    return lambda *arrays: pa.array(map(one, *(a.to_pylist() for a in arrays)), pa.string())
 
 
 def register(connection: Any) -> None:
@@ -62,10 +62,9 @@ def register(connection: Any) -> None:
     add("lower", _for_each_value(str.lower), ["VARCHAR"])
     add("sha384", _for_each_value(lambda x: hashlib.sha384(x.encode()).hexdigest()), ["VARCHAR"])
     add("sha512", _for_each_value(lambda x: hashlib.sha512(x.encode()).hexdigest()), ["VARCHAR"])
-    pairs = {
-        "regex": regex.translate,
-        "replacement": regex.translate_replacement,
-        "resolve": resolve,
-    }
-    for name, function in pairs.items():
-        add(name, _for_each_pair(function), ["VARCHAR"] * 2, null_handling="special")
+    for name, function, arity in (
+        ("regex", regex.translate, 2),
+        ("replacement", regex.translate_replacement, 3),
+        ("resolve", resolve, 2),
+    ):
+        add(name, _for_each_row(function), ["VARCHAR"] * arity, null_handling="special")

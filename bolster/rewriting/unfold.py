@@ -10,7 +10,8 @@ from bolster.algebra.traverse import bottom_up, map_inputs, map_patterns
 from bolster.model.shapes import may_be_blank
 from bolster.model.terms import Iri, Var
 from bolster.rewriting.index import ActiveGraph, Index
-from bolster.rewriting.paths import Fresh, Neighbour, expand, may_be_empty, repeats, seeds_for
+from bolster.rewriting.paths import Fresh, expand, may_be_empty, repeats
+from bolster.rewriting.seeds import Neighbour, seeds_for
 
 
 def rewrite(query: n.Query, index: Index) -> n.Plan:
@@ -142,15 +143,29 @@ class _Unfolder:
             case n.Slice():
                 return replace(plan, per=each)
             case n.Group(inner, keys, aggregates):
-                grouped = n.Group(inner, (*keys, each), aggregates)
                 if keys:
-                    return grouped
-                # Without keys, a graph with no solutions still has its one group.
-                matched = n.Exists(n.Project(inner, (each,)))
-                others = n.Filter(self.index.graphs(self.graph), n.Call("!", (matched,)))
-                return n.union(grouped, n.join(others, n.Group(n.EMPTY, (), aggregates)))
+                    return n.Group(inner, (*keys, each), aggregates)
+                return self._one_group_each(inner, each, aggregates)
             case _:
                 return plan
+
+    def _one_group_each(
+        self, inner: n.Plan, each: Var, aggregates: tuple[n.Aggregate, ...]
+    ) -> n.Plan:
+        """Without keys, a graph with no solutions still has its one group."""
+        of_some, of_none = (
+            tuple(replace(a, variable=self.fresh()) for a in aggregates) for _ in range(2)
+        )
+        size = n.Aggregate(self.fresh(), "COUNT", None)
+        grouped = n.Group(inner, (each,), (*of_some, size))
+        plan = n.join(
+            n.LeftJoin(self.index.graphs(self.graph), grouped), n.Group(n.EMPTY, (), of_none)
+        )
+        has_rows = n.Call("BOUND", (size.variable,))
+        for result, some, none in zip(aggregates, of_some, of_none, strict=True):
+            chosen = n.Call("IF", (has_rows, some.variable, none.variable))
+            plan = n.Extend(plan, result.variable, chosen)
+        return plan
 
     def _closure(self, subject: n.PatternTerm, repeat: n.Repeat, target: n.PatternTerm) -> n.Plan:
         path, zero = repeat.path, may_be_empty(repeat)
@@ -164,7 +179,9 @@ class _Unfolder:
             plan = n.Extend(plan, subject, start)
         if isinstance(target, Var) and target != subject:
             return n.Extend(plan, target, end)
-        return n.Filter(plan, n.Call("SAMETERM", (end, target)))
+        if isinstance(target, Var):
+            return n.Filter(plan, n.Call("SAMETERM", (end, target)))
+        return n.join(plan, n.Values((end,), ((target,),)))
 
     def _rank(self, end: n.PatternTerm) -> int:
         """How good an end of a path is to start from."""

@@ -11,6 +11,7 @@ from bolster.sparql.query import parse_term
 from bolster.vocabulary import STRING, XSD
 
 _DECLARATION = re.compile(r"\s*#\s*parameter\s+[?$](\w+)(?:\s+(\S+)\s*(?:=\s*(.*?)\s*)?|.*)")
+_MISSPELT = re.compile(r"(?i)\s*#\W*param\w*\W+\w+\W+(xsd:\w+|iri)\b.*")
 _FORM = (
     "Write it as: # parameter ?name xsd:integer = 1. The type may be iri, and the default left out."
 )
@@ -31,8 +32,14 @@ def parameters_of(text: str, prefixes: Mapping[str, str]) -> list[Parameter]:
             tag = IRI_TAG if written == IRI_TAG else _datatype(written or "", prefixes)
             if tag is None:
                 raise InvalidInput(f"The parameter ?{name} has no known type", _FORM, line=number)
-            found.append(Parameter(name, tag, default))
+            found.append(Parameter(name, tag, default and _unquoted(default)))
+        elif _MISSPELT.fullmatch(line):  # passed over, it would leave the variable free
+            raise InvalidInput("This is not quite a parameter's declaration", _FORM, line=number)
     return found
+
+
+def _unquoted(default: str) -> str:
+    return default[1:-1] if re.fullmatch("\".*\"|'.*'", default) else default
 
 
 def _datatype(written: str, prefixes: Mapping[str, str]) -> str | None:

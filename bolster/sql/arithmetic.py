@@ -14,21 +14,22 @@ from bolster.sql.values import DEFAULT_SCALE, Number
 from bolster.vocabulary import DECIMAL, INTEGER
 
 _INT32_DIGITS = 9
+_FINEST_PRODUCT = 24  # more places would leave too few whole digits for what is computed next
 
 
 def binary(operator: str, a: Term, b: Term) -> Term:
     _refuse_calendar(operator, a, b)
     left, right = values.numbers(a), values.numbers(b)
     parts: dict[Kind, Columns] = {}
-    below = False  # whether a lower type may already have given the result
+    has_lower = False  # whether some rows get their result in a lower type
     for datatype in NUMERIC[1:] if operator == "/" else NUMERIC:
         x, y = values.promoted(left, datatype), values.promoted(right, datatype)
         own = [side[datatype].sql for side in (left, right) if datatype in side]
-        if x and y and (own or not below):
+        if x and y and (own or not has_lower):
             result = _apply(operator, x, y)
-            applies = sql.or_(*map(sql.not_null, own)) if below else sql.TRUE
+            applies = sql.or_(*map(sql.not_null, own)) if has_lower else sql.TRUE
             parts[result.kind] = (sql.when(applies, result.sql),)
-            below = True
+            has_lower = True
     total = values.is_number(a) == values.is_number(b) == sql.TRUE and operator != "/"
     return of(parts, certain=total)
 
@@ -50,7 +51,8 @@ def _apply(operator: str, x: Number, y: Number) -> Number:
         return _divide(x, y)
     if operator == "*":
         digits, scale = x.kind.digits + y.kind.digits, x.kind.scale + y.kind.scale
-        if scale > DEFAULT_SCALE and digits + scale > MAX_DIGITS:
+        too_fine = scale > _FINEST_PRODUCT and max(x.kind.scale, y.kind.scale) <= DEFAULT_SCALE
+        if too_fine or (scale > DEFAULT_SCALE and digits + scale > MAX_DIGITS):
             return _in_arrow("bolster_multiply", x.sql, y.sql)
     else:
         digits, scale = max(x.kind.digits, y.kind.digits) + 1, max(x.kind.scale, y.kind.scale)

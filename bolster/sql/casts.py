@@ -10,7 +10,27 @@ from bolster.sql import values
 from bolster.sql.spelling import NO_ZONE, local_time, spell, spell_zone, sql_types
 from bolster.sql.terms import Term, boolean, first_bound, of, single
 from bolster.sql.values import Number
-from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, DOUBLE, FLOAT, INTEGER, STRING
+from bolster.vocabulary import (
+    BOOLEAN,
+    DATE,
+    DATE_TIME,
+    DECIMAL,
+    DOUBLE,
+    FLOAT,
+    INTEGER,
+    STRING,
+    TIME,
+    XSD,
+)
+
+# How a dateTime or a date is written as each of the other calendar types.
+_LAYOUTS = {
+    DATE_TIME: "%Y-%m-%dT00:00:00",
+    DATE: "%Y-%m-%d",
+    TIME: "%H:%M:%S.%f",
+    XSD + "gYearMonth": "%Y-%m",
+    XSD + "gYear": "%Y",
+}
 
 
 def _parsed(term: Term, datatype: str) -> Term:
@@ -22,7 +42,8 @@ def _string(term: Term) -> Term:
     term = term.only(lambda kind: not overlap(kind, ANY_BLANK))
     if all(isinstance(kind, Native) or kind == TEXT for kind in term.parts):
         return single(TEXT, term.text(), term.certain)
-    canonical = [spell(each.kind, (each.sql,)) for each in values.numbers(term).values()]
+    readings = values.numbers(term, fitting=True).values()
+    canonical = [spell(each.kind, (each.sql,)) for each in readings]
     truth = spell(Native(BOOLEAN), (values.truth(term),))
     return single(TEXT, sql.coalesce(*canonical, truth, term.text()), term.certain)
 
@@ -34,7 +55,8 @@ def _boolean(term: Term) -> Term:
 
 def _number(datatype: str, term: Term) -> Term:
     target = primitive(datatype)
-    sources = [*values.numbers(term).values(), *values.numbers(_parsed(term, target)).values()]
+    parsed = _parsed(term, target)
+    sources = [number for each in (term, parsed) for number in _sources(each, target)]
     if (truth := values.truth(term)) != sql.NULL:
         sources.append(Number(sql.cast(truth, "INTEGER"), exact(INTEGER, 1)))
     if not sources:
@@ -43,6 +65,15 @@ def _number(datatype: str, term: Term) -> Term:
     fits = values.in_bounds(result.sql, datatype) if target == INTEGER else sql.TRUE
     kind = Native(datatype, result.kind.digits, result.kind.scale)
     return single(kind, sql.when(fits, result.sql))
+
+
+def _sources(term: Term, target: str) -> list[Number]:
+    """A numeral that is too large for the target is an error of its row."""
+    if target in (FLOAT, DOUBLE):
+        return list(values.magnitudes(term).values())
+    readings = values.numbers(term).values()
+    is_written = any(isinstance(kind, Lexical) for kind in term.parts)
+    return [Number(f"TRY({each.sql})", each.kind) if is_written else each for each in readings]
 
 
 def _converted(source: Number, target: str) -> Number:
@@ -55,7 +86,7 @@ def _converted(source: Number, target: str) -> Number:
         kind = exact(INTEGER, MAX_DIGITS) if target == INTEGER else values.ANY_NUMBER[DECIMAL]
         # Through its shortest text, so that 0.1e0 is 0.1.
         text = sql.cast(f"trunc({value})" if target == INTEGER else value, "VARCHAR")
-        return Number(sql.when(f"isfinite({value})", sql.cast(text, sql_types(kind)[0])), kind)
+        return Number(f"TRY_CAST({text} AS {sql_types(kind)[0]})", kind)
     if target == INTEGER and kind.scale:
         return Number(f"trunc({value})", exact(INTEGER, kind.digits))
     return source
@@ -67,13 +98,13 @@ def _calendar(datatype: str, term: Term) -> Term:
     for source in (term.only(lambda kind: isinstance(kind, Lexical)), _parsed(term, datatype)):
         valid = sql.not_null(values.moment(source, datatype).instant)
         options.append(single(Lexical(datatype), sql.when(valid, source.text())))
-    if datatype in (DATE, DATE_TIME):
-        other = values.moment(term, DATE if datatype == DATE_TIME else DATE_TIME)
-        local = local_time(other.instant, other.zone)
-        layout = "'%Y-%m-%d'" if datatype == DATE else "'%Y-%m-%dT00:00:00'"
-        zone = "''" if other.zone == str(NO_ZONE) else spell_zone(other.zone)
-        text = sql.concat(f"strftime({local}, {layout})", zone)
-        options.append(single(Lexical(datatype), sql.when(sql.not_null(other.instant), text)))
+    for wider in (DATE_TIME,) if datatype == TIME else (DATE_TIME, DATE):
+        other = values.moment(term, wider)
+        if wider != datatype and other.instant != sql.NULL:
+            zone = "''" if other.zone == str(NO_ZONE) else spell_zone(other.zone)
+            text = f"strftime({local_time(other.instant, other.zone)}, '{_LAYOUTS[datatype]}')"
+            text = f"rtrim(rtrim({text}, '0'), '.')" if datatype == TIME else text
+            options.append(single(Lexical(datatype), sql.concat(text, zone)))
     return first_bound(*options)
 
 

@@ -1,13 +1,16 @@
 """Equality and order of terms (sections 17.3 and 15.1)."""
 
-from bolster.model.datatypes import NUMERIC
+from bolster.model.datatypes import MAX_DIGITS, NUMERIC
 from bolster.model.kinds import ANY_LITERAL, Kind, Lexical, Native, Resource, overlap
 from bolster.model.terms import Iri
 from bolster.sql import text as sql
 from bolster.sql import values
 from bolster.sql.spelling import NO_ZONE
 from bolster.sql.terms import Term, among, decided, identical
+from bolster.sql.values import Number
 from bolster.vocabulary import DATE, DATE_TIME, DECIMAL, DOUBLE, FLOAT, INTEGER, STRING
+
+_UNDECIDED = "error('Two numbers are out of range for an exact comparison')"
 
 
 def compare(operator: str, a: Term, b: Term) -> str:
@@ -22,22 +25,54 @@ def compare(operator: str, a: Term, b: Term) -> str:
 
 
 def _compare_numbers(operator: str, a: Term, b: Term) -> list[str]:
-    left, right = values.numbers(a), values.numbers(b)
+    """The result in each type that the two may be promoted to. The first that is set counts."""
+    left, right = values.magnitudes(a), values.magnitudes(b)
     results = []
     for datatype in (each for each in NUMERIC if each in left or each in right):
         x, y = values.promoted(left, datatype), values.promoted(right, datatype)
         if x is None or y is None:
             continue
         result = sql.infix(operator, x.sql, y.sql)
-        # The engine takes NaN to be the greatest number, and equal to itself.
-        greater = [(x, a)] if ">" in operator else [(y, b)] if "<" in operator else [(x, a), (y, b)]
-        if datatype in (FLOAT, DOUBLE) and all(_may_be_nan(term) for _, term in greater):
-            settled = sql.and_(result, f"(NOT isnan({greater[0][0].sql}))")
-            lesser = b if greater[0][1] is a else a
-            sure = lesser.certain and values.is_number(lesser) == sql.TRUE
-            result = settled if sure else sql.when(sql.not_null(result), settled)
-        results.append(result)
+        if datatype in (FLOAT, DOUBLE):
+            result = _without_nan(operator, result, (a, x.sql), (b, y.sql))
+        elif _may_overflow(x.kind, y.kind):
+            # It fails only if one of the two is far larger than the other can be.
+            rough = map(_roughly, (left, right))
+            result = f"COALESCE(TRY({result}), {sql.infix(operator, *rough)})"
+        results.append(sql.case((_too_close(a, b, x, y), _UNDECIDED), otherwise=result))
     return results
+
+
+def _may_overflow(x: Native, y: Native) -> bool:
+    digits, scale = max(x.digits, y.digits), max(x.scale, y.scale)
+    return scale > 0 and digits + scale >= MAX_DIGITS
+
+
+def _roughly(readings: dict[str, Number]) -> str:
+    exact = (readings[each].sql for each in (INTEGER, DECIMAL) if each in readings)
+    return sql.coalesce(*(sql.cast(each, "DOUBLE") for each in exact))
+
+
+def _too_close(a: Term, b: Term, x: Number, y: Number) -> str:
+    """Where two numerals differ only in digits that their doubles have lost."""
+    if x.kind.datatype != DOUBLE:
+        return sql.FALSE
+    lossy = sql.or_(*(sql.not_null(values.outsized(term)) for term in (a, b)))
+    floating = (n.sql for t in (a, b) for k, n in values.numbers(t).items() if k in (FLOAT, DOUBLE))
+    differ = sql.infix("<>", a.text(), b.text())
+    return sql.and_(lossy, sql.infix("=", x.sql, y.sql), differ, *map(sql.is_null, floating))
+
+
+def _without_nan(operator: str, result: str, *sides: tuple[Term, str]) -> str:
+    """The engine takes NaN for the greatest number, and equal to itself. In SPARQL, any
+    comparison with it is false.
+    """
+    (greater, value), (lesser, _) = sides[::-1] if "<" in operator else sides
+    if not _may_be_nan(greater) or (operator == "=" and not _may_be_nan(lesser)):
+        return result
+    settled = sql.and_(result, f"(NOT isnan({value}))")
+    is_total = values.is_number(lesser) == sql.TRUE
+    return settled if is_total else sql.when(sql.not_null(result), settled)
 
 
 def _may_be_nan(term: Term) -> bool:
@@ -125,7 +160,7 @@ def sort_keys(term: Term) -> list[str]:
 
 
 def _numeric_keys(term: Term) -> list[str]:
-    readings = values.numbers(term)
+    readings = values.magnitudes(term)
     if len(readings) < 2:
         return [number.sql for number in readings.values()]
     floating = values.promoted(readings, DOUBLE) if readings.keys() - {INTEGER, DECIMAL} else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import mentioned_by
-from bolster.algebra.traverse import scans, subexpressions
+from bolster.algebra.traverse import scans
 from bolster.model.facts import Table
 from bolster.model.kinds import Native
 from bolster.model.terms import Var
@@ -13,6 +13,7 @@ from bolster.sql import aggregates, joins
 from bolster.sql import text as sql
 from bolster.sql.closure import closure
 from bolster.sql.comparison import sort_keys
+from bolster.sql.constants import respell_constants
 from bolster.sql.construct import construct
 from bolster.sql.expressions import Evaluator, forget_solution
 from bolster.sql.relation import Names, Relation, Terms
@@ -28,7 +29,7 @@ def compile_plan(plan: n.Plan, tables: Mapping[str, Table]) -> Relation:
     read = dict.fromkeys(each.wrapper for each in scans(plan) if each.wrapper in tables)
     aliases = {name: sql.identifier(f"{names.new('w')}:{name}") for name in read}
     named = {name: replace(tables[name], sql=alias) for name, alias in aliases.items()}
-    relation = names.seal(_Compiler(named, names).relation(plan))
+    relation = names.seal(_Compiler(named, names).relation(respell_constants(plan, tables)))
     if not read:
         return relation
     heads = (
@@ -53,7 +54,7 @@ class _Compiler:
             case n.Union(operands):
                 return joins.union([self._operand(each) for each in operands], self.names)
             case n.LeftJoin():
-                return self._left_join(plan)
+                return self.names.compact(self._left_join(plan))
             case n.Minus(left, right):
                 return self._minus(self._operand(left), self.names.seal(self._operand(right)))
             case n.Filter(inner, condition):
@@ -135,8 +136,7 @@ class _Compiler:
         both = replace(right, terms=joins.merged(left.terms, right.terms)).filtered(agree)
         evaluator = self._evaluator(both)
         test = evaluator.test(plan.condition)
-        simple = not any(isinstance(e, n.Exists) for e in subexpressions(plan.condition))
-        if simple and evaluator.relation.source == right.source:
+        if not evaluator.nests:
             return joins.left_join(left, right, sql.and_(agree, test))
         # The condition needs subqueries, which ON has no place for.
         matching = replace(evaluator.relation, terms=right.terms, sealed=False).filtered(test)
@@ -163,6 +163,8 @@ class _Compiler:
                 continue
             adds = each.name in ("SUM", "AVG")
             term = evaluator.operand(each.argument, by_value=adds and not each.distinct)
+            if self.outer:  # SQL gives an aggregate over outer columns alone to the outer query
+                term = evaluator.shared(term, always=True)
             first = sql.TRUE
             if each.distinct and (adds or each.name == "GROUP_CONCAT"):
                 partition = ", ".join(filter(None, [columns, *term.columns()]))
@@ -172,7 +174,8 @@ class _Compiler:
             results[each.variable] = aggregates.aggregate(each, term, rows)
         grouped = replace(evaluator.relation, terms={**keys, **results}, order=(), sealed=False)
         # Keys that are never bound have no columns, yet make no group of no rows.
-        tail = f"GROUP BY {columns or '()'}" + " HAVING count(*) > 0" * (bool(keys) and not columns)
+        no_columns = "GROUP BY () HAVING count(*) > 0" if keys else "GROUP BY ()"
+        tail = f"GROUP BY {columns}" if columns else no_columns
         return self.names.seal(grouped, tail)
 
     def _order(self, relation: Relation, keys: tuple[n.OrderKey, ...]) -> Relation:

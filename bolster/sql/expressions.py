@@ -11,12 +11,9 @@ from bolster.model.terms import Iri, Literal, Var
 from bolster.sql import text as sql
 from bolster.sql import values
 from bolster.sql.functions import FUNCTIONS, NEW_LABEL, ON_VALUES
-from bolster.sql.relation import Names, Relation, Terms
+from bolster.sql.relation import LONGEST_REPEATED, Names, Relation, Terms
 from bolster.sql.terms import UNBOUND, Term, boolean, constant, first_bound, single
 
-# An operator may repeat its operands. Those longer than this get a column, so that the SQL grows
-# in step with the expression.
-_LONGEST_REPEATED = 160
 _SOLUTION = Var(".solution")
 
 
@@ -31,6 +28,7 @@ class Evaluator:
         pattern: Callable[[n.Plan, Terms], Relation],
     ) -> None:
         self.relation = relation
+        self.nests = False  # whether any expression needed a subquery
         self._outer = outer
         self._names = names
         self._pattern = pattern
@@ -60,6 +58,7 @@ class Evaluator:
             case Iri():
                 return constant(expression)
             case n.Exists(pattern):
+                self.nests = True
                 scope = {v: self._lookup(v) for v in (*self._outer, *self.relation.terms)}
                 return boolean(f"EXISTS ({self._pattern(pattern, scope).select([])})", certain=True)
             case n.Call("&&" | "||" | "!"):
@@ -88,9 +87,10 @@ class Evaluator:
 
     def shared(self, term: Term, always: bool = False) -> Term:
         """The term with its long expressions computed once, in a subquery below."""
-        long = [c for c in term.columns() if always or len(c) > _LONGEST_REPEATED]
+        long = [c for c in term.columns() if always or len(c) > LONGEST_REPEATED]
         if not long:
             return term
+        self.nests = True
         names = {value: self._names.new() for value in long}
         query = self.relation.select(["*", *(f"{v} AS {name}" for v, name in names.items())])
         self.relation = replace(self.relation, source=f"({query})", where=(), sealed=False)

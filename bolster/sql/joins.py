@@ -47,13 +47,14 @@ def inner_join(left: Relation, right: Relation, names: Names) -> Relation:
     if condition == sql.FALSE:
         return NO_ROWS
     source = f"{left.source}\nJOIN {right.source} ON {condition}"
-    return Relation(source, merged(left.terms, right.terms), left.where)
+    return names.compact(Relation(source, merged(left.terms, right.terms), left.where))
 
 
 def left_join(left: Relation, right: Relation, condition: str, lateral: bool = False) -> Relation:
     """`right` is sealed."""
     optional = {v: first_bound(left.term(v), Term(term.parts)) for v, term in right.terms.items()}
-    source = f"{left.source}\nLEFT JOIN {'LATERAL ' * lateral}{right.source} ON {condition}"
+    keyword = "LEFT JOIN LATERAL" if lateral else "LEFT JOIN"
+    source = f"{left.source}\n{keyword} {right.source} ON {condition}"
     return Relation(source, {**left.terms, **optional}, left.where)
 
 

@@ -58,20 +58,21 @@ def _refusal(feature: str) -> Unsupported:
     )
 
 
-def translate_replacement(replacement: str, flags: str) -> str:
-    """`$1` becomes `\\1`."""
+def translate_replacement(replacement: str, pattern: str, flags: str) -> str:
+    """`$1` becomes `\\1`. A group that the pattern lacks stands for nothing."""
     if "q" in flags:
         return replacement.replace("\\", "\\\\")
+    groups = len(re.findall(r"\((?!\?)", re.sub(r"\\.|\[(?:\\.|[^\]])*\]", "", pattern)))
 
     def one(found: re.Match[str]) -> str:
         piece = found[0]
         if len(piece) == 1:
             cause = f"The replacement '{replacement}' has a stray '{piece}'"
             raise InvalidInput(cause, "Write $1 for a group, and put a backslash before $ or \\.")
-        return "\\" + piece[1] if piece[0] == "$" else "$" if piece == r"\$" else piece
+        if piece[0] == "\\":
+            return "$" if piece == r"\$" else piece
+        if 10 <= int(piece[1:3]) <= groups:
+            raise _refusal("Referring to a group past the ninth")
+        return ("\\" + piece[1] if int(piece[1]) <= groups else "") + piece[2:]
 
-    return re.sub(r"\\[\\$]|\$[0-9]|[\\$]", one, replacement)
-
-
-def count_groups(translated: str) -> int:
-    return len(re.findall(r"\((?!\?)", re.sub(r"\\.|\[(?:\\.|[^\]])*\]", "", translated)))
+    return re.sub(r"\\[\\$]|\$[0-9]{1,2}|[\\$]", one, replacement)

@@ -9,6 +9,9 @@ from bolster.sql import text as sql
 from bolster.sql.terms import UNBOUND, Term
 
 Terms = Mapping[Var, Term]
+# An operator may repeat its operands. Those longer than this get a column, so that the SQL grows
+# in step with the query.
+LONGEST_REPEATED = 160
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,9 @@ class Relation:
         return replace(self, terms={**self.terms, **terms}, sealed=self.sealed and not terms)
 
     def select(self, items: Iterable[str], tail: str = "") -> str:
-        where = f"\nWHERE {' AND '.join(dict.fromkeys(self.where))}" if self.where else ""
-        return (
-            f"SELECT {', '.join(items) or '1'}\nFROM {self.source}{where}{tail and chr(10) + tail}"
-        )
+        where = f"WHERE {' AND '.join(dict.fromkeys(self.where))}" if self.where else ""
+        lines = (f"SELECT {', '.join(items) or '1'}", f"FROM {self.source}", where, tail)
+        return "\n".join(filter(None, lines))
 
     def order_by(self) -> str:
         keys = (f"{key} {'DESC NULLS LAST' if down else 'NULLS FIRST'}" for key, down in self.order)
@@ -65,6 +67,11 @@ class Names:
     def like(self, terms: Terms) -> dict[Var, Term]:
         """Terms of the same kinds, over new columns."""
         return {variable: term.map(lambda _: self.new()) for variable, term in terms.items()}
+
+    def compact(self, relation: Relation) -> Relation:
+        """The relation with terms that are cheap to repeat."""
+        is_long = any(len(column) > LONGEST_REPEATED for column in relation.columns())
+        return self.seal(relation) if is_long else relation
 
     def seal(self, relation: Relation, tail: str = "", distinct: bool = False) -> Relation:
         """The relation as a subquery, with `tail` after its WHERE."""

@@ -18,6 +18,7 @@ from bolster.model.kinds import (
     Resource,
     exact,
 )
+from bolster.model.shapes import as_mapped
 from bolster.model.templates import Template
 from bolster.model.terms import BLANK_TAG, IRI_TAG, Iri, Literal
 from bolster.model.views import (
@@ -71,6 +72,8 @@ def _test(condition: Condition, table: Table) -> str:
                 *sorted(sql.not_null(c.names[0]) if c.nullable else sql.TRUE for c in columns)
             )
         case Same(left, right):
+            if isinstance(left, Attribute) and isinstance(right, Literal):
+                right = as_mapped(right)
             return identical(_term(left, table), _term(right, table))
         case IsNode(stored):
             return replace(_stored(stored), certain=False).bound()

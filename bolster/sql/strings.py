@@ -1,6 +1,5 @@
 """Functions on strings (section 17.4.3)."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -158,19 +157,13 @@ def matches(term: Term, pattern: Term, flags: Term = NO_FLAGS) -> Term:
 
 def substitute(term: Term, pattern: Term, replacement: Term, flags: Term = NO_FLAGS) -> Term:
     string = _read(term)
-    if known := _known(pattern, replacement, flags):
-        translated = regex.translate(known[0], known[2])
-        groups = regex.count_groups(translated)
-        # A group that the pattern lacks stands for nothing.
-        written = re.sub(
-            r"\\(.)",
-            lambda m: "" if m[1].isdigit() and int(m[1]) > groups else m[0],
-            regex.translate_replacement(known[1], known[2]),
-        )
-        search, rewrite = sql.string(translated), sql.string(written)
+    if known := _known(replacement, pattern, flags):
+        search = sql.string(regex.translate(*known[1:]))
+        rewrite = sql.string(regex.translate_replacement(*known))
     else:
-        search = sql.call("bolster_regex", values.simple(pattern), values.simple(flags))
-        rewrite = sql.call("bolster_replacement", values.simple(replacement), values.simple(flags))
+        texts = [values.simple(each) for each in (replacement, pattern, flags)]
+        search = sql.call("bolster_regex", *texts[1:])
+        rewrite = sql.call("bolster_replacement", *texts)
     # A pattern that matches the empty string is an error.
     allowed = sql.not_(sql.call("regexp_matches", "''", search))
     text = sql.when(allowed, sql.call("regexp_replace", string.text, search, rewrite, "'g'"))

@@ -101,17 +101,15 @@ def constant(value: Constant) -> Term:
 
 
 def encode(value: Constant, kind: Kind) -> Columns | None:
-    """The constant in a kind's columns, if it is of that kind. An engine value has no spelling of
-    its own, so that 1.50 is the decimal 1.5.
-    """
+    """The constant in a kind's columns, if it is of that kind."""
     if isinstance(kind, Resource):
         return _decode(value.value, kind) if isinstance(value, Iri) and not kind.blank else None
     if isinstance(value, Iri) or fixed_tag(kind) not in (None, value.tag):
         return None
     if isinstance(kind, Lexical):
         return (sql.string(value.value),) + (() if kind.tag else (sql.string(value.tag),))
-    text = datatypes.canonical(value.value, value.tag)
-    return None if text is None else _native(text, kind)
+    is_canonical = datatypes.canonical(value.value, value.tag) == value.value
+    return _native(value.value, kind) if is_canonical else None
 
 
 def _decode(iri: str, kind: Resource) -> Columns | None:
@@ -120,10 +118,7 @@ def _decode(iri: str, kind: Resource) -> Columns | None:
         return None
     columns: list[str] = []
     for key, hole in zip(keys, kind.holes, strict=True):
-        # /monitor/007 is not monitor 7.
-        if isinstance(hole, Native) and datatypes.canonical(key, hole.datatype) != key:
-            return None
-        encoded = encode(Literal(key, str(fixed_tag(hole))), hole)
+        encoded = encode(Literal(key, str(fixed_tag(hole))), hole)  # /monitor/007 is not 7
         if encoded is None:
             return None
         columns += encoded
@@ -228,10 +223,15 @@ def identical(a: Term, b: Term) -> str:
         return among(term, [value])
     a, b = meeting(a, b), meeting(b, a)
     kinds = common_kinds((a, b))
-    pairs = zip(conform(a, kinds).columns(), conform(b, kinds).columns(), strict=True)
+    left, right = conform(a, kinds).columns(), conform(b, kinds).columns()
     if len(kinds) == 1:
-        return sql.and_(*(sql.infix("=", x, y) for x, y in pairs))
+        return _all_equal(left, right)
+    pairs = zip(left, right, strict=True)
     return sql.and_(a.bound(), *(f"({x} IS NOT DISTINCT FROM {y})" for x, y in pairs))
+
+
+def _all_equal(left: Iterable[str], right: Iterable[str]) -> str:
+    return sql.and_(*(sql.infix("=", x, y) for x, y in zip(left, right, strict=True)))
 
 
 def among(term: Term, values: list[Constant]) -> str:
@@ -242,7 +242,7 @@ def among(term: Term, values: list[Constant]) -> str:
         if rows and len(columns) == 1:
             tests.append(sql.one_of(columns[0], (row[0] for row in rows)))
         else:
-            tests += [sql.and_(*map(sql.infix, "=" * len(row), columns, row)) for row in rows]
+            tests += [_all_equal(columns, row) for row in rows]
     return sql.or_(*tests)
 
 

@@ -16,7 +16,7 @@ from bolster.model.kinds import ANY_LITERAL, Lexical, Native, exact
 from bolster.sql import text as sql
 from bolster.sql.spelling import NO_ZONE, sql_types
 from bolster.sql.terms import Term
-from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, INTEGER, STRING, TIME, XSD
+from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, DOUBLE, INTEGER, STRING, TIME, XSD
 
 # Of a decimal whose digits are not known in advance: one from an RDF file, or a quotient.
 DEFAULT_SCALE = 18
@@ -25,10 +25,20 @@ ANY_NUMBER = {
     INTEGER: exact(INTEGER, MAX_DIGITS),
     DECIMAL: exact(DECIMAL, MAX_DIGITS, DEFAULT_SCALE),
 }
+_FITS = {
+    INTEGER: r"[+-]?0*\d{1,38}",
+    DECIMAL: r"[+-]?(0*\d{1,20}\.?|0*\d{0,20}\.\d{1,18}0*)",
+}
 
 
-def _written(term: Term, datatypes: Collection[str], read: Callable[[str, str], str]) -> list[str]:
+def _written(
+    term: Term,
+    datatypes: Collection[str],
+    read: Callable[[str, str], str],
+    space: str | None = None,
+) -> list[str]:
     """`read(text, tag)` for each part that may hold a well-formed literal of the datatypes."""
+    space = space or LEXICAL_SPACE.get(next(iter(datatypes)))
     found = []
     for kind, columns in term.parts.items():
         if kind == ANY_LITERAL:
@@ -38,7 +48,6 @@ def _written(term: Term, datatypes: Collection[str], read: Callable[[str, str], 
             text, tag, typed = columns[0], sql.string(str(kind.tag)), sql.TRUE
         else:
             continue
-        space = LEXICAL_SPACE.get(next(iter(datatypes)))
         valid = sql.matches(text, space) if space else sql.TRUE
         found.append(sql.when(sql.and_(typed, valid), read(text, tag)))
     return found
@@ -64,8 +73,12 @@ class Number:
     kind: Native  # of one of the four primitive numeric datatypes
 
 
-def numbers(term: Term) -> dict[str, Number]:
-    """A reading for each primitive numeric datatype that the term may have."""
+def numbers(term: Term, fitting: bool = False) -> dict[str, Number]:
+    """A reading for each primitive numeric datatype that the term may have.
+
+    A numeral with too many places is rounded, and one that is too large fails the query; unless
+    only `fitting` ones are asked for.
+    """
     found = {}
     for datatype in NUMERIC:
         options = [
@@ -73,16 +86,38 @@ def numbers(term: Term) -> dict[str, Number]:
             for kind, columns in term.parts.items()
             if isinstance(kind, Native) and primitive(kind.datatype) == datatype
         ]
-        options += [Number(value, ANY_NUMBER[datatype]) for value in _numerals(term, datatype)]
+        numerals = _numerals(term, datatype, _FITS.get(datatype) if fitting else None)
+        options += [Number(value, ANY_NUMBER[datatype]) for value in numerals]
         if options:
             found[datatype] = either(options, datatype)
     return found
 
 
-def _numerals(term: Term, datatype: str) -> list[str]:
+def outsized(term: Term) -> str:
+    """An integer or decimal that exact arithmetic cannot hold, as a double."""
+
+    def read(datatype: str) -> list[str]:
+        def double(text: str, _: str) -> str:
+            return sql.when(sql.not_(sql.matches(text, _FITS[datatype])), sql.cast(text, "DOUBLE"))
+
+        return _written(term, [datatype], double)
+
+    return sql.coalesce(*read(INTEGER), *read(DECIMAL))
+
+
+def magnitudes(term: Term) -> dict[str, Number]:
+    """Readings that never fail and never round to zero, to compare and test numbers by."""
+    found = numbers(term, fitting=True)
+    if (rough := outsized(term)) != sql.NULL:
+        doubles = [found[DOUBLE]] if DOUBLE in found else []
+        found[DOUBLE] = either([*doubles, Number(rough, Native(DOUBLE))], DOUBLE)
+    return found
+
+
+def _numerals(term: Term, datatype: str, space: str | None) -> list[str]:
     (sql_type,) = sql_types(ANY_NUMBER[datatype])
     if datatype != INTEGER:
-        return _written(term, [datatype], lambda text, _: sql.cast(text, sql_type))
+        return _written(term, [datatype], lambda text, _: sql.cast(text, sql_type), space)
 
     def integer(text: str, tag: str) -> str:
         value = sql.cast(text, sql_type)
@@ -92,7 +127,7 @@ def _numerals(term: Term, datatype: str) -> list[str]:
         branches = ((f"{tag} = {name}", test) for name, test in tests.items())
         return sql.when(tests.get(tag) or sql.case(*branches), value)
 
-    return _written(term, INTEGER_BOUNDS, integer)
+    return _written(term, INTEGER_BOUNDS, integer, space)
 
 
 def in_bounds(value: str, datatype: str) -> str:
@@ -130,7 +165,7 @@ def promoted(readings: dict[str, Number], datatype: str) -> Number | None:
 def is_number(term: Term) -> str:
     if all(isinstance(k, Native) and primitive(k.datatype) in NUMERIC for k in term.parts):
         return term.bound()
-    return sql.or_(*(sql.not_null(each.sql) for each in numbers(term).values()))
+    return sql.or_(*(sql.not_null(each.sql) for each in magnitudes(term).values()))
 
 
 @dataclass(frozen=True)
@@ -214,7 +249,7 @@ def orderable(term: Term) -> dict[str, str]:
 def effective_boolean(term: Term) -> str:
     """Section 17.2.2. A boolean or number that is not well-formed is false."""
     readings = [truth(term), sql.infix("<>", simple(term), "''")]
-    for datatype, number in numbers(term).items():
+    for datatype, number in magnitudes(term).items():
         nonzero = f"({number.sql} <> 0)"
         exactly = datatype in (INTEGER, DECIMAL)
         readings.append(nonzero if exactly else sql.and_(nonzero, f"(NOT isnan({number.sql}))"))

@@ -9,7 +9,7 @@ from bolster.catalog.consistency import unsatisfiable_classes
 from bolster.errors import EngineError, InvalidInput, did_you_mean
 from bolster.model.ontology import Ontology
 from bolster.model.terms import Iri
-from bolster.model.views import TermMap
+from bolster.model.views import RowNode, TermMap
 from bolster.model.wrapper import Wrapper
 from bolster.sparql import parse_query
 from bolster.sparql.parameters import parameters_of
@@ -44,6 +44,7 @@ def _findings(workspace: Workspace) -> Iterator[Finding]:
             level = "warning" if problem.skipped_by(wrapper) else "error"
             yield level, problem.category.replace("_", "-"), str(problem.error(wrapper))
         yield from _mapping_mistakes(wrapper, ontology, disjoint)
+        yield from _keyless_nodes(wrapper, ontology)
         stated = {
             atom.predicate.value for atom in wrapper.stated if isinstance(atom.predicate, Iri)
         }
@@ -82,6 +83,23 @@ def _disjoint_pairs(ontology: Ontology) -> list[tuple[str, str]]:
         for a, b in pairs
         if isinstance(a, ox.NamedNode) and isinstance(b, ox.NamedNode)
     ]
+
+
+def _keyless_nodes(wrapper: Wrapper, ontology: Ontology) -> Iterator[Finding]:
+    """A node that has a class's whole key but not the class is blank, and joins with nothing."""
+    features: dict[RowNode, set[str]] = {}
+    for atom in wrapper.atoms:
+        if isinstance(atom.subject, RowNode) and isinstance(atom.predicate, Iri):
+            features.setdefault(atom.subject, set()).add(atom.predicate.value)
+    for node, given in features.items():
+        owners = {key.owner for key in ontology.keys.values() if given >= set(key.features)}
+        if owners:
+            name, owner = (
+                "[]" if node.name[0] == "." else f"?{node.name}",
+                ontology.short(min(owners)),
+            )
+            cause = f"{name} has the key of {owner} but not that class, so it joins with nothing"
+            yield "warning", "node-without-class", f"{wrapper.file}: {cause}. Add `a {owner}`."
 
 
 def _mapping_mistakes(

@@ -2,6 +2,8 @@
 
 import pytest
 
+from bolster.errors import InvalidInput
+
 ITEM = "<http://example.org/item/%s>"
 
 
@@ -43,10 +45,47 @@ def test_a_utc_timestamp_ends_in_z(ask):
     assert ask("SELECT ?t { ?i :added ?t }") == [("2020-01-01T00:00:00Z",)]
 
 
-def test_a_constant_matches_a_mapped_value_in_any_spelling(ask, shop):
-    assert ask("SELECT ?i { ?i :price 1.500 }") == [("item/1",)]
-    listed = shop.query("SELECT ?id { VALUES ?p { 1.50 20.0 20 } ?i :price ?p ; :id ?id }")
-    assert sorted(row["id"] for row in listed) == [1, 2]
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{ ?i :price 1.500 } UNION { ?i :price+ 20.0 }",
+        "VALUES ?p { 1.50 20.0 20 } ?i :price ?p",
+        "VALUES ?p { 1.50 20.0 } OPTIONAL { ?i :price ?p }",
+        "{ { BIND(1.50 AS ?p) } UNION { SELECT ?p { VALUES ?p { 20.0 7.0 } } } } ?i :price ?p",
+        "?i :price ?p MINUS { VALUES ?p { 3.250 7.0 } }",
+        "?i :price ?p FILTER EXISTS { VALUES ?p { 1.50 20.0 } }",
+    ],
+)
+def test_a_constant_matches_a_mapped_value_in_any_spelling(ask, pattern):
+    assert ask(f"SELECT ?i {{ {pattern} }}") == [("item/1",), ("item/2",)]
+
+
+def test_constants_that_meet_no_mapped_value_keep_their_spelling(ask):
+    assert ask("SELECT * { VALUES ?x { 1.5 2.5 } VALUES ?x { 1.50 2.5 } }") == [("2.5",)]
+
+
+def test_a_path_within_exists_starts_from_all_that_the_outer_solution_allows(ask):
+    inner = "{ ?x :id ?j FILTER(?j = ?id) } ?x :partOf+ ?y"
+    assert ask(f"SELECT ?id {{ ?i :id ?id FILTER NOT EXISTS {{ {inner} }} }}") == [("7",)]
+
+
+def test_an_aggregate_within_exists_may_count_an_outer_variable(ask):
+    inner = "SELECT ?i { ?i :price ?p } GROUP BY ?i HAVING (COUNT(?i) > 0)"
+    assert ask(f"SELECT ?id {{ ?i :id ?id FILTER NOT EXISTS {{ {inner} }} }}") == [("7",)]
+
+
+@pytest.mark.parametrize(("item", "expected"), [("1", []), ("7", [("1",)])])
+def test_minus_shares_a_parameter_as_it_would_a_variable(ask, item, expected):
+    query = "# parameter ?i iri\nSELECT ?n { ?i :stock ?n MINUS { ?i :price ?p } }"
+    assert ask(query, parameters={"i": f"http://example.org/item/{item}"}) == expected
+
+
+def test_a_parameter_is_declared_exactly_and_its_default_may_be_quoted(ask):
+    query = "\nSELECT ?km { ?p :name ?n ; :km ?km }"
+    assert ask('# parameter ?n xsd:string = "C++"' + query) == [("2",)]
+    for misspelt in ("# parameter n xsd:string = x", "# Parameter: ?n xsd:string"):
+        with pytest.raises(InvalidInput, match="not quite a parameter"):
+            ask(misspelt + query)
 
 
 def test_language_tags_compare(ask):

@@ -93,3 +93,12 @@ def test_a_wrong_rule_is_refused_at_its_line(tmp_path, old, new, line, words):
     with pytest.raises(InvalidInput, match=words) as refusal:
         opened(tmp_path, STOPS.replace(old, new))
     assert refusal.value.line == line
+
+
+def test_a_node_with_a_key_but_no_class_is_reported(tmp_path):
+    files = {"w.yaml": "read: {path: w.csv}\nview: '?t :id ?id'", "w.csv": "id\n1\n"}
+    findings = bolster.open(make_project(tmp_path, ONTOLOGY, files)).validate()
+    assert [f["message"] for f in findings if f["kind"] == "node-without-class"] == [
+        "wrappers/w.yaml: ?t has the key of :Stop but not that class, so it joins with nothing. "
+        "Add `a :Stop`."
+    ]

@@ -31,8 +31,16 @@ _FAMILIES: dict[str, Family] = {
 _TYPES = {
     **dict.fromkeys((1, 2, 3, 8, 9), "int"),
     **dict.fromkeys((0, 246), "decimal"),
-    4: "float", 5: "double", 6: "null", 7: "timestamp", 10: "date", 11: "time",
-    12: "datetime", 13: "year", 16: "bit", 245: "json",
+    4: "float",
+    5: "double",
+    6: "null",
+    7: "timestamp",
+    10: "date",
+    11: "time",
+    12: "datetime",
+    13: "year",
+    16: "bit",
+    245: "json",
 }
 _NO_CHARACTER_SET = 63
 _OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "connect_timeout")
