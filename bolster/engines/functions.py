@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, wraps
 from typing import Any
 
 import duckdb
@@ -46,7 +46,11 @@ def _for_each_row(function: Callable[..., str | None]) -> Callable[..., Any]:
         except InvalidInput:
             return None  # in SPARQL, a bad pattern in the data is an error of that row alone
 
-    return lambda *arrays: pa.array(map(one, *(a.to_pylist() for a in arrays)), pa.string())
+    @wraps(function)  # the engine counts the parameters
+    def apply(*arrays: Any) -> Any:
+        return pa.array(map(one, *(array.to_pylist() for array in arrays)), pa.string())
+
+    return apply
 
 
 def register(connection: Any) -> None:
