@@ -48,6 +48,9 @@ def main():
         folder = Path(name)
         with zipfile.ZipFile(gtfs / "generated-scale-5.zip") as archive:
             archive.extractall(folder / "data")
+        # Morph-KGC fails on a missing column, so both get the name that the mapping expects.
+        shapes = folder / "data/SHAPES.csv"
+        shapes.write_bytes(shapes.read_bytes().replace(b"shape_dist", b"shape_dist_traveled", 1))
         mapping = (gtfs / "gtfs-csv.rml.ttl").read_text().replace('"/data/', '"data/')
         (folder / "mapping.ttl").write_text(mapping)
         settings = "[CONFIGURATION]\noutput_file: morph.nt\n[GTFS]\nmappings: mapping.ttl\n"

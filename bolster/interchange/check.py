@@ -32,6 +32,14 @@ class Checked:
     problems: list[str]  # what is wrong in the data, and fails the queries that need it
     lists: list[tuple[str, str]]  # wrappers' columns that hold several values
 
+    def add(self, wrapper: Wrapper, problems: list[Problem]) -> None:
+        for each in problems:
+            if each.category in ("unfit", "unreadable"):
+                raise InvalidInput(each.error(wrapper).cause, each.remedy)
+            if name := re.search("column '(.+?)' has .*not a single value", each.cause):
+                self.lists.append((wrapper.name, name[1]))
+            self.problems.append(str(each.error(wrapper)))
+
 
 class Checker:
     def __init__(self, sources: Sources, engine: Engine, documents: Mapping[str, str]) -> None:
@@ -52,29 +60,27 @@ class Checker:
     def check(self, drafts: list[Draft], known: Release | None) -> Checked:
         """Changes the drafts until nothing more can be drafted."""
         done, pending = Checked([], [], []), drafts
-        while pending:
-            release, tried, pending = self.declared(drafts, known), pending, []
-            for number, draft in enumerate(tried):
-                self._sources.progress("Checking the wrappers", number, len(tried))
-                wrapper = release.wrappers[draft.name]
-                found = [p for p in self._tried(wrapper).problems if not p.skipped_by(wrapper)]
-                notes = [note for each in found for note in self._mend(draft, wrapper, each)]
-                draft.comments += (f"Drafted: {note}" for note in notes)
-                done.notes += (f"Drafted in {draft.name}: {note}" for note in notes)
-                if notes:
-                    pending.append(draft)
-                    continue
-                for each in found:
-                    if each.category in ("unfit", "unreadable"):
-                        raise InvalidInput(each.cause, each.remedy)
-                    if name := re.search("column '(.+?)' has .*not a single value", each.cause):
-                        done.lists.append((draft.name, name[1]))
-                    done.problems.append(str(each.error(wrapper)))
+        with self._sources.databases.snapshot() as snapshot:
+            while pending:
+                release, tried, pending = self.declared(drafts, known), pending, []
+                for number, draft in enumerate(tried):
+                    self._sources.progress("Checking the wrappers", number, len(tried))
+                    wrapper = release.wrappers[draft.name]
+                    live = wrapper.format == "database"
+                    prepared = snapshot.try_out(wrapper) if live else self._tried(wrapper)
+                    found = [each for each in prepared.problems if not each.skipped_by(wrapper)]
+                    notes = [
+                        n for each in found if not live for n in self._mend(draft, wrapper, each)
+                    ]
+                    draft.comments += (f"Drafted: {note}" for note in notes)
+                    done.notes += (f"Drafted in {draft.name}: {note}" for note in notes)
+                    if notes:
+                        pending.append(draft)
+                    else:
+                        done.add(wrapper, found)
         return done
 
     def _mend(self, draft: Draft, wrapper: Wrapper, problem: Problem) -> Iterator[str]:
-        if wrapper.format == "database":
-            return
         if problem.category == "unfit" and (
             found := re.search("has no column '(.+)'$", problem.cause)
         ):
@@ -127,7 +133,7 @@ class Checker:
     def _as_text(self, draft: Draft, column: str) -> Prepared:
         assert self._release is not None
         hole = {"value": {"blank": f"{{{column}}}"}}
-        keys = {key: draft.keys[key] for key in ("read", "unnest") if key in draft.keys}
+        keys = {key: value for key, value in draft.keys.items() if key in ("read", "unnest")}
         probe = replace(
             draft, keys={**keys, "nodes": hole}, triples=[("?value", f"<{RDFS}label>", '""')]
         )

@@ -103,7 +103,7 @@ class Vocabulary:
         self.ontology = ontology
         reserved = {*taken, *ontology.prefixes}
         self._new = {p: ns for p, ns in offered.items() if p not in reserved}
-        self._prefixes = {**ontology.prefixes, **self._new}
+        self._prefixes = {**self._new, **ontology.prefixes}
         self._used: set[str] = set()
         self._axioms: list[tuple[str, str, str]] = []
 

@@ -16,10 +16,10 @@ from bolster.sql.text import identifier
 from bolster.vocabulary import STRING
 
 EACH = None  # the step to every element of an array
-Steps = tuple[str | None, ...]
+Steps = tuple[str | int | None, ...]
 _FAMILIES = {"jsonl": "json", "tsv": "csv", "xlsx": "csv"}
 _TEXT_FORMATS = ("csv", "tsv", "xml", "xlsx")
-_JSON_STEP = r"""\.([^.\[\]*()?]+)|\.?\[(?:'([^'\\]+)'|"([^"\\]+)")\]|\.?\[\*\]"""
+_JSON_STEP = r"""\.([^.\[\]*()?]+)|\.?\[(?:'([^'\\]+)'|"([^"\\]+)")\]|\.?\[(?:\*|(\d{1,9}))\]"""
 
 
 class FileSource:
@@ -54,10 +54,13 @@ class FileSource:
 
 def _json_steps(reference: str) -> Steps:
     path = reference[1:] if re.match(r"[$@][.\[]", reference) else f".{reference}"
-    if not re.fullmatch(f"(?:{_JSON_STEP})+", path) or reference == "$" or path.startswith("[*"):
-        remedy = "Use field names and [*], as in $.items[*].name."
+    found = re.findall(_JSON_STEP, path)
+    steps = tuple(a or b or c or (int(place) if place else EACH) for a, b, c, place in found)
+    is_path = reference != "$" and re.fullmatch(f"(?:{_JSON_STEP})+", path)
+    if not is_path or not isinstance(steps[0], str):
+        remedy = "Use field names, [0] and [*], as in $.items[*].name."
         raise Unsupported(f"the JSONPath '{reference}' is not supported", remedy)
-    return tuple(a or b or c or EACH for a, b, c in re.findall(_JSON_STEP, path))
+    return steps
 
 
 def _xml_steps(reference: str) -> Steps:
@@ -89,10 +92,15 @@ class FileFields:
         if reference not in self._paths:
             path: tuple[str, ...] = ()
             for step in self._source.steps(reference):
-                if step is EACH:
-                    path = (self._unnested(f"each_{path[-1]}", _field(path, None).sql),)
-                else:
+                if isinstance(step, str):
                     path = (*path, step)
+                    continue
+                array = _field(path, None).sql
+                if step is EACH:
+                    path = (self._unnested(f"each_{path[-1]}", array),)
+                else:  # as a list of one, the element keeps its type and its fields
+                    element = f"[json_extract({array}, '$[{step}]')]"
+                    path = (self._unnested(f"{path[-1]}_{step}", element),)
             self._paths[reference] = path
         return self._paths[reference]
 

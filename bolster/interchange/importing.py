@@ -1,6 +1,7 @@
 """From a mapping's file to checked wrappers and ontology files, none of them written yet."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from bolster.interchange.translate import Translator
 from bolster.model.terms import is_absolute
 from bolster.sources.databases.drivers import connect
 from bolster.sources.prepare import Sources
+
+_SCHEME = re.compile(r"\b([\w-]+):\S")
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,18 @@ class Importer:
 
     def _names(self, folder: str) -> Names:
         there = self._root / folder
-        return Names(Path(name).stem for name in (os.listdir(there) if there.is_dir() else ()))
+        files = (Path(name).stem for name in (os.listdir(there) if there.is_dir() else ()))
+        # A wrapper with the name of a source would become one of its schema versions.
+        return Names([*files, *(self._release.sources if folder == "wrappers" else ())])
 
     def _vocabulary(self, offered: Mapping[str, str]) -> Vocabulary:
-        axioms = {p: t for p, t in self._release.documents.items() if p.startswith("ontology/")}
-        # Each file is read alone, since a prefix with two meanings is in no release.
-        taken = (p for path, text in axioms.items() for p in parse_files({path: text}).prefixes)
+        """A new prefix must change the meaning of no file: of none that declares it, even if two
+        disagree so that no release has it, and of no wrapper that has it as an IRI's scheme.
+        """
+        taken: list[str] = []
+        for path, text in self._release.documents.items():
+            is_ontology = path.startswith("ontology/")
+            taken += parse_files({path: text}).prefixes if is_ontology else _SCHEME.findall(text)
         return Vocabulary(self._release.ontology, offered, taken)
 
     def _mapping(self, request: Request) -> Imported:

@@ -7,11 +7,12 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from bolster.errors import InvalidInput, did_you_mean
-from bolster.model.formats import format_by_name
+from bolster.errors import InvalidInput, SourceError, did_you_mean
+from bolster.model.formats import ARCHIVE, RDF_FORMATS, format_by_name
 from bolster.sources.archives import members
 
 _TEXT = (".csv", ".txt", ".tsv")
+_NO_TABLES = (None, ARCHIVE, *RDF_FORMATS)
 _COMPRESSED = r"\.(gz|bz2|xz)$"
 
 
@@ -46,7 +47,7 @@ class Files:
             below[:] = (name for name in below if name[0] != ".")
             files += (Path(folder, name) for name in names if name[0] != ".")
         packed = (path for path in files if path.suffix.lower() == ".zip")
-        return sorted([*files, *(path / name for path in packed for name in members(str(path)))])
+        return sorted([*files, *(each for path in packed for each in _members(path))])
 
     def _search(self, name: str) -> Path:
         fits = [(fit, path) for path in self._all if (fit := _fit(PurePosixPath(name), path))]
@@ -61,12 +62,19 @@ class Files:
         return best[0]
 
 
+def _members(archive: Path) -> list[Path]:
+    try:
+        return [archive / name for name in members(str(archive))]
+    except SourceError as error:
+        raise InvalidInput(f"{archive}: {error.cause}", "Repair it, or move it away.") from error
+
+
 def _fit(wanted: PurePosixPath, path: Path) -> tuple[int, int] | None:
     """How well the names agree, and then how many of the folders above them do."""
     name, other = wanted.name.lower(), re.sub(_COMPRESSED, "", path.name.lower())
     stem, suffix = os.path.splitext(other)
     tests = (
-        stem == name and format_by_name(other) is not None,  # a table's name has no suffix
+        stem == name and format_by_name(other) not in _NO_TABLES,  # a table's name has no suffix
         suffix in _TEXT and name in (stem + each for each in _TEXT),
         name in (other, path.name.lower()),
         wanted.name == path.name,

@@ -67,8 +67,10 @@ class Tables:
     def _relation(self, source: Source) -> "Relation":
         if source not in self._relations:
             find = self._connection.describe if source.query else self._connection.table
+            written = source.query or str(source.table)
+            folds = source.table and self._connection.dialect == "postgres" and '"' not in written
             try:
-                self._relations[source] = find(source.query or str(source.table))
+                self._relations[source] = find(written.lower() if folds else written)
             except SourceError as error:
                 raise InvalidInput(error.cause, error.remedy) from error
         return self._relations[source]

@@ -9,24 +9,29 @@ from bolster.interchange.drafts import Vocabulary
 from bolster.interchange.rml import R2RML
 from bolster.model.database_keys import name_parts
 from bolster.model.datatypes import COLUMN_TYPES
+from bolster.model.fields import segments
 from bolster.model.release import Release
 from bolster.model.templates import ANY_TEXT, iri_safe
 from bolster.model.terms import Iri, Literal
 from bolster.model.views import Atom, Attribute, KeyedNode, RowNode, Tagged, TermMap
-from bolster.model.wrapper import FILE_COLUMN, Wrapper, wrapper_iri
+from bolster.model.wrapper import FILE_COLUMN, RECORD_COLUMN, Wrapper, wrapper_iri
+from bolster.sources.databases import Snapshot
+from bolster.sources.databases.origin import Origin
 from bolster.sources.files import is_glob
+from bolster.sources.parse import NESTED
 from bolster.sql.text import identifier
 from bolster.vocabulary import BOL
 
 _ROW_KEYS = ("where", "unnest", "joins", "dedupe")
-_REWRITING = ("values", "default", "formats", "timezone")
+_READ_KEYS = ("records", "sheet", "null_values", "date_format", "decimal_mark")
+_REWRITING = ("values", "default", "formats", "timezone", "decimal_mark")
 
 
 class _Unsayable(Exception):
     """What R2RML has no words for."""
 
 
-def write_r2rml(release: Release, partial: bool) -> tuple[str, tuple[str, ...]]:
+def write_r2rml(release: Release, snapshot: Snapshot, partial: bool) -> tuple[str, tuple[str, ...]]:
     """The mapping, and what it leaves out."""
     vocabulary = Vocabulary(release.ontology, {}, ())
     maps: list[str] = []
@@ -35,7 +40,9 @@ def write_r2rml(release: Release, partial: bool) -> tuple[str, tuple[str, ...]]:
     if len(databases) > 1:
         lost.append(f"which of {len(databases)} databases each table is in")
     for wrapper in release.wrappers.values():
-        writer = _Writer(wrapper, vocabulary)
+        # A wrapper's names match loosely, and R2RML's exactly, so that the database is asked.
+        origin = snapshot.origin(wrapper) if wrapper.format == "database" else None
+        writer = _Writer(wrapper, origin, vocabulary)
         maps += writer.triples_maps()
         lost += (f"in wrapper {wrapper.name}, {each}" for each in dict.fromkeys(writer.lost))
     if lost and not partial:
@@ -48,8 +55,8 @@ def write_r2rml(release: Release, partial: bool) -> tuple[str, tuple[str, ...]]:
 
 
 class _Writer:
-    def __init__(self, wrapper: Wrapper, vocabulary: Vocabulary) -> None:
-        self._wrapper, self._vocabulary = wrapper, vocabulary
+    def __init__(self, wrapper: Wrapper, origin: Origin | None, vocabulary: Vocabulary) -> None:
+        self._wrapper, self._origin, self._vocabulary = wrapper, origin, vocabulary
         self.lost: list[str] = []
 
     def _name(self, iri: str) -> str:
@@ -59,9 +66,9 @@ class _Writer:
     def triples_maps(self) -> list[str]:
         """One for each subject of the view."""
         declaration = self._wrapper.declaration
-        self.lost += (f"`{key}`" for key in _ROW_KEYS if getattr(declaration, key, None))
+        self.lost += (f"`{key}`" for key in _ROW_KEYS if getattr(declaration, key))
         self.lost += ["the triples of RDF files"] * self._wrapper.is_rdf
-        self.lost += ["`read.null_values`"] * bool(declaration.read.null_values)
+        self.lost += (f"`read.{key}`" for key in _READ_KEYS if getattr(declaration.read, key))
         if self.lost:
             return []
         pairs: dict[str, list[str]] = defaultdict(list)
@@ -84,13 +91,13 @@ class _Writer:
         read = self._wrapper.declaration.read
         if read.query:
             return f"rr:sqlQuery {Literal(read.query)}"
-        if read.table:
-            named = name_parts(read.table)
-            parts = (p if p.islower() and not quoted else identifier(p) for p, quoted in named)
-            return f"rr:tableName {Literal('.'.join(parts))}"
-        path = PurePosixPath(getattr(read, "member", None) or read.path)
-        single = read.path and not is_glob(str(path))
-        return f"rr:tableName {Literal(identifier(path.stem if single else self._wrapper.name))}"
+        if self._origin:
+            parts = [part for part, _ in name_parts(self._origin.relation.written)]
+        else:
+            single = read.path and not is_glob(read.path)
+            name = PurePosixPath(read.path).name.partition(".")[0]
+            parts = [name if single and name else self._wrapper.name]
+        return f"rr:tableName {Literal('.'.join(map(identifier, parts)))}"
 
     def _pair(self, atom: Atom) -> str:
         maps = {"predicate": atom.predicate, "object": atom.object}
@@ -132,19 +139,26 @@ class _Writer:
 
     def _column(self, attribute: Attribute) -> str:
         column = self._wrapper.attributes[attribute].column
-        if column is None or column == FILE_COLUMN:
+        if column is None or column in (FILE_COLUMN, RECORD_COLUMN):
             raise _Unsayable(f"the expression for ?{attribute.name}")
         rules = self._wrapper.declaration.columns.get(column)
         for key in (key for key in _REWRITING if getattr(rules, key, None)):
             raise _Unsayable(f"`columns.{column}.{key}`")
-        return identifier(column)
+        if self._origin is None:
+            if len(segments(column)) > 1 and self._wrapper.format not in ("csv", "tsv", "xlsx"):
+                raise _Unsayable(f"the nested field {column}")
+            return identifier(column)
+        if column not in self._origin.columns:
+            raise _Unsayable(f"the column {column}, which {self._origin.label} lacks")
+        return identifier(self._origin.columns[column].name)
 
     def _tag(self, attribute: Attribute) -> str:
         wrapper, tag = self._wrapper, attribute.datatype
         column = str(wrapper.attributes[attribute].column)
         declared = getattr(wrapper.declaration.columns.get(column), "type", None)
         tag = tag or COLUMN_TYPES.get(declared or "") or wrapper.survey.types.get(column)
-        if tag is None:
+        tag = tag or (self._origin.columns[column].datatype if self._origin else None)
+        if tag is None or tag == NESTED:
             return ""
         if tag.startswith("@"):
             return f" ; rr:language {Literal(tag[1:])}"

@@ -59,7 +59,8 @@ def exported(workspace: "Workspace", format: str, partial: bool) -> Answer:
     if format == "r2rml":
         from bolster.interchange.to_r2rml import write_r2rml
 
-        text, notes = write_r2rml(runtime.release, partial)
+        with workspace.sources.databases.snapshot() as snapshot:
+            text, notes = write_r2rml(runtime.release, snapshot, partial)
         body = io.BytesIO(text.encode())
     else:
         from bolster.interchange.graph import write_graph

@@ -101,10 +101,10 @@ STATED = """:gA { :p7 a :Person, :Agent ; :id 7 ; :name "Ann"@en, "x" ; :label "
 def test_r2rml_round_trip(kind, tmp_path, request):
     options, read = {"data": tmp_path / "first/wrappers"}, "{path: People.csv}"
     if kind != "file":
-        script = """CREATE TABLE "People" (id int, "Full {Name}" text, url text, team text,
+        script = """CREATE TABLE "People" ("ID" int, "Full {Name}" text, url text, team text,
             size numeric); INSERT INTO "People" VALUES (7, 'Ann', 'http://a/b', 'A', 1.5)"""
         url = request.getfixturevalue("database")("trip", lambda url: psql(url, script))
-        what = "table: People" if kind == "table" else """query: 'SELECT * FROM "People"'"""
+        what = "table: people" if kind == "table" else """query: 'SELECT * FROM "People"'"""
         options, read = {"database": url}, f"{{database: '{url}', {what}}}"
     data = "id,Full {Name},url,team,size\n7,Ann,http://a/b,A,1.5\n"
     files = {"w.yaml": f"read: {read}{VIEW}", "People.csv": data}

@@ -112,6 +112,32 @@ def test_the_older_vocabulary_over_json(tmp_path):
     gives(project, ':p1 :tag "a", "b" ; :city "Gent" ; :qty 2 .')
 
 
+def test_places_in_arrays_and_a_fields_own_type(tmp_path):
+    ontology = ":x rdfs:range xsd:string ."
+    project = bolster.open(make_project(tmp_path / "project", ontology, {}))
+    source = 'rml:source "p.json" ; rml:referenceFormulation ql:JSONPath ; rml:iterator "$"'
+    objects = {"x": "at.xy[0]", "y": "at.xy[1]", "z": "at.xy[2]", "first": "items[0].name"}
+    mapping = triples_map("m", source, **{p: f'rml:reference "{r}"' for p, r in objects.items()})
+    record = {"id": 1, "at": {"xy": [3, "07"]}, "items": [{"name": "a"}, {"name": "b"}]}
+    imported(tmp_path, mapping, {"p.json": json.dumps(record)}, project)
+    gives(project, ':p1 :x 3 ; :y "07" ; :first "a" .')
+
+
+def test_the_projects_own_wrappers_keep_their_meaning(tmp_path):
+    own = "source: people\nread: {path: a.csv}\nnodes: {s: 'ql:{id}'}\nview: ?s a :C"
+    files = {"a.yaml": own, "a.csv": "id\n1\n"}
+    project = bolster.open(make_project(tmp_path / "project", ":C a owl:Class .", files))
+    _, done = imported(tmp_path, triples_map(a="rr:constant ql:x"), PEOPLE, project)
+    assert done["wrappers"] == ["people_2"]
+    gives(project, "<ql:1> a :C . :p007 :a ql:x .")
+
+
+def test_a_table_is_found_as_a_file(tmp_path):
+    mapping = NAME.replace(CSV, 'rr:tableName "\\"PEOPLE\\""')
+    project, _ = imported(tmp_path, mapping, {**PEOPLE, "people.ttl": ""})
+    gives(project, ':p007 :label "Ann" .')
+
+
 def test_columns_are_drafted_and_told(tmp_path):
     types = {"day": "date", "open": "boolean", "size": "integer", "gone": "integer"}
     objects = {c: f'rml:reference "{c}" ; rr:datatype xsd:{t}' for c, t in types.items()}
@@ -177,6 +203,7 @@ FUNCTION = "<http://semweb.mmlab.be/ns/fnml#functionValue> []"
         (NAME.replace("{id}", "{key}"), PEOPLE, InvalidInput, "no column 'key'"),
         (NAME, {"peoples.csv": "id\n"}, InvalidInput, "Did you mean 'peoples.csv'"),
         (NAME, {"a/people.csv": "id\n", "b/people.csv": "id\n"}, InvalidInput, "may be"),
+        (NAME, {**PEOPLE, "cut.zip": "PK"}, InvalidInput, "cut.zip"),
         (NAME, {}, InvalidInput, "--data"),
         (NAME.replace("/data/", "http://127.0.0.1/${HOME}"), {}, InvalidInput, "variable"),
         (NAME.replace(CSV, 'rr:sqlQuery "SELECT 1"'), PEOPLE, InvalidInput, "--database"),
