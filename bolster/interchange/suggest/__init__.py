@@ -1,0 +1,1 @@
+"""Drafting wrappers, and the ontology terms that they need, from a profile of the data."""
