@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from urllib.parse import quote
 
 from bolster.errors import SourceError
 from bolster.model.declaration import Read
@@ -13,9 +14,10 @@ from bolster.sources.files import VARIABLE, FileVersion
 from bolster.sources.prepared import Progress
 from bolster.sources.remote.address import is_s3
 from bolster.sources.remote.errors import MorePages
+from bolster.sources.remote.secrets import concealed
 from bolster.sources.remote.store import Download, Held, Lease, Manifest, Store, manifest_name
 
-__all__ = ["Downloads", "MorePages", "base_iri", "request_key"]
+__all__ = ["Downloads", "MorePages", "base_iri", "concealed", "request_key"]
 _REQUEST = {"url", "headers", "paginate", "s3", "exclude", "records"}
 
 
@@ -30,8 +32,6 @@ def _request(read: Read, format: str) -> str:
 
 def base_iri(file: FileVersion) -> str | None:
     """For relative IRIs in downloaded RDF. There is none where it could show a secret."""
-    from urllib.parse import quote
-
     url = file.name.partition(" (page ")[0]
     return None if VARIABLE.search(url) else quote(url, safe="%/:?=&@+,;$!*'()~")
 

@@ -143,7 +143,8 @@ class Page:
             with self.path.open(encoding=self._encoding, newline="") as stream:
                 if self.format == "jsonl":
                     return [line for line in stream if line.strip()]
-                delimiter = (self.read.delimiter or ",\t"[self.format == "tsv"]).replace(
+                header = self._ends.partition("\n")[0]
+                delimiter = (self.read.delimiter or max(",;\t|", key=header.count)).replace(
                     "\\t", "\t"
                 )
                 return list(filter(None, csv.reader(stream, delimiter=delimiter)))[1:]

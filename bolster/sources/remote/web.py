@@ -53,7 +53,7 @@ def _single(
     reply = client.get(client.url, name, draft, conditions)
     page = Page(draft, name, reply.headers, read, format)
     if known and reply.status == 304:
-        check_whole(page)  # its headers may be new
+        check_whole(replace(page, headers={"Link": reply.headers.get("Link", "")}))
         return known
     if reply.headers.get("Content-Type", "").startswith("text/html") and page.is_html():
         remedy = "Give the URL of the data itself, and check that it needs no login."
