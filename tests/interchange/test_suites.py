@@ -8,6 +8,7 @@ from tests.interchange.graphs import bag, empty_project, exported, same
 from tests.servers import psql
 from tests.support import needs_shared, shared
 
+pytestmark = pytest.mark.filterwarnings("ignore::bolster.errors.BolsterWarning")
 KNOWN = {
     "RMLTC0027b-JSON": "It expects IRIs with spaces in them, which are bad values here",
 }
@@ -67,7 +68,6 @@ def test_r2rml(case, database, tmp_path):
 
 
 @needs_shared("suites/rml-core")
-@pytest.mark.filterwarnings("ignore::bolster.errors.BolsterWarning")
 @pytest.mark.parametrize("case", cases(RML))
 def test_rml(case, tmp_path):
     folder = shared("suites/rml-core") / case["identifier"]
