@@ -1,10 +1,11 @@
-"""Asking Bolster and Oxigraph the same random questions.
+"""Asking Bolster and Oxigraph the same random questions. Where they differ, rdflib is asked too.
 
 For a long run: python -m tests.random.check FIRST_SEED SEEDS
 """
 
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -14,79 +15,83 @@ import pyoxigraph as ox
 from bolster.errors import BolsterError
 from bolster.workspace.project import Project
 from tests.compare import by_value, canonical
+from tests.random.oracles import Oracles, oxigraph, rdflib
 from tests.random.queries import Queries, wording
 from tests.random.worlds import draw_world
 from tests.w3c.manifests import as_solutions, read_solutions
 
 QUERIES_PER_WORLD = 40
-MOST_SOLUTIONS = 3000
 
 
 @dataclass
 class Outcome:
-    asked: int = 0
-    answered: int = 0  # those with at least one solution
+    counts: Counter = field(default_factory=Counter)
     differences: list = field(default_factory=list)
 
 
-def solutions(data, is_graph):
-    if is_graph:
-        return as_solutions(quad.triple for quad in ox.parse(data, ox.RdfFormat.N_TRIPLES))
-    found = read_solutions(data, ox.QueryResultsFormat.JSON)
-    return [{}] * found if isinstance(found, bool) else found
+def ask_bolster(project, text, optimize):
+    format = "nt" if "CONSTRUCT" in text else "json"
+    with project.answer(text, format, optimize=optimize).body as body:
+        return body.read()
 
 
-def check_world(seed, root):
-    random = Random(seed)
-    world = draw_world(random, root)
-    outcome = Outcome()
-    if not world.triples():
-        return outcome
-    store, project, queries = (
-        world.store(),
-        Project(root, warn=lambda _: None),
-        Queries(random, world),
-    )
-    while outcome.asked < QUERIES_PER_WORLD:
-        both, ordered = queries.query()
-        text = wording(both, for_oxigraph=False)
-        is_graph = "CONSTRUCT" in text
-        data = store.query(wording(both, for_oxigraph=True)).serialize(
-            format=ox.RdfFormat.N_TRIPLES if is_graph else ox.QueryResultsFormat.JSON
+def bag(data, text, ordered):
+    if "CONSTRUCT" in text:
+        found = as_solutions(quad.triple for quad in ox.parse(data, ox.RdfFormat.N_TRIPLES))
+    else:
+        found = read_solutions(data, ox.QueryResultsFormat.JSON)
+    return canonical([{}] * found if isinstance(found, bool) else found, by_value, ordered)
+
+
+def judge(project, ask, both, ordered):
+    """A verdict, and a report if Bolster may be wrong."""
+    text = wording(both, for_oxigraph=False)
+    if (data := ask(oxigraph, wording(both, for_oxigraph=True))) is None:
+        return "too large", None
+    expected = bag(data, text, ordered)
+    try:
+        optimized, plain = (
+            bag(ask_bolster(project, text, each), text, ordered) for each in (True, False)
         )
-        if len(data) > 300 * MOST_SOLUTIONS:
-            continue
-        expected = canonical(solutions(data, is_graph), by_value, ordered)
-        outcome.asked += 1
-        outcome.answered += bool(expected)
-        for optimize in (True, False):
-            try:
-                with project.answer(
-                    text, "nt" if is_graph else "json", optimize=optimize
-                ).body as body:
-                    actual = canonical(solutions(body.read(), is_graph), by_value, ordered)
-                report = (
-                    f"missing {list(expected - actual)[:2]}\nextra {list(actual - expected)[:2]}"
-                )
-            except BolsterError as error:
-                if "on dates, times and durations" in error.cause:  # Oxigraph's own extension
-                    break
-                actual, report = None, repr(error)
-            if actual != expected:
-                outcome.differences.append(f"seed {seed}, optimize={optimize}\n{text}\n{report}")
-                break
+    except BolsterError as error:
+        is_extension = "on dates, times and durations" in error.cause
+        return ("date arithmetic", None) if is_extension else ("differ", repr(error))
+    if optimized == plain == expected:
+        return "agree" if expected else "agree on nothing", None
+    if optimized == plain and (data := ask(rdflib, text)) and bag(data, text, ordered) == plain:
+        return "rdflib agrees with Bolster", None
+    actual = plain if optimized == expected else optimized
+    missing, extra = list(expected - actual)[:2], list(actual - expected)[:2]
+    return "differ", f"same both ways: {optimized == plain}\nmissing {missing}\nextra {extra}"
+
+
+def check_world(seed, root, oracles):
+    random, outcome = Random(seed), Outcome()
+    world = draw_world(random, root)
+    store, project = world.store(), Project(root, warn=lambda _: None)
+    graphs = store.dump(format=ox.RdfFormat.N_QUADS), tuple(name.value for name in world.graphs)
+    queries = Queries(random, world)
+
+    def ask(engine, text):
+        return oracles.ask(engine, graphs, text)
+
+    for _ in range(QUERIES_PER_WORLD if world.triples() else 0):
+        both, ordered = queries.query()
+        verdict, report = judge(project, ask, both, ordered)
+        outcome.counts[verdict] += 1
+        if report:
+            outcome.differences.append(f"seed {seed}\n{wording(both, False)}\n{report}\n")
     return outcome
 
 
 def main(first, seeds):
-    asked = answered = different = 0
+    counts, oracles = Counter(), Oracles()
     for seed in range(first, first + seeds):
         with tempfile.TemporaryDirectory() as folder:
-            outcome = check_world(seed, Path(folder))
-        print(*outcome.differences, sep="\n\n", end="\n\n" * bool(outcome.differences), flush=True)
-        asked, answered = asked + outcome.asked, answered + outcome.answered
-        different += len(outcome.differences)
-    print(f"{asked:,} queries, {answered:,} with solutions, {different:,} differences")
+            outcome = check_world(seed, Path(folder), oracles)
+        counts += outcome.counts
+        print(*outcome.differences, f"Up to seed {seed}: {dict(counts)}", sep="\n", flush=True)
+    oracles.close()
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import pyoxigraph as ox
 from tests.random.worlds import EX, TYPE, VALUES, XSD, literal
 
 NUMBERS = ("integer", "decimal", "double")
+ORDERED = (*NUMBERS, "string", "date", "dateTime")  # Oxigraph has no `<` for booleans
 SORTABLE = (*NUMBERS, "string", "boolean", "date")
 
 
@@ -270,7 +271,7 @@ class Queries:
         holes = {
             "V": lambda: self.pick(scope or ["?none"]),
             "K": lambda: self.constant(compared),
-            "L": lambda: self.constant(compared if compared in VALUES else "integer"),
+            "L": lambda: self.constant(compared if compared in ORDERED else "integer"),
             "E": lambda: self.exists(scope, 0),
             **{
                 key: lambda each=each: self.expression(scope, each, depth - 1)
