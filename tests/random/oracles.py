@@ -40,7 +40,7 @@ def _store(graphs):
 
 
 def oxigraph(graphs, text):
-    start = text.index("{", text.index("}") if "CONSTRUCT" in text else 0)
+    start = text.index("WHERE {")
     pattern = text.partition("\n")[0] + " SELECT * " + text[start : text.rindex("}") + 1]
     if sum(1 for _ in islice(_store(graphs).query(pattern), MOST_SOLUTIONS)) == MOST_SOLUTIONS:
         return None

@@ -52,12 +52,12 @@ class Queries:
         self.in_part_of_graph = bool(dataset)
         pattern = self.group(scope, {}, self.random.randint(0, 3))
         if self.chance(0.04):
-            return f"{head}ASK {dataset} {{ {pattern} }}", False
+            return f"{head}ASK {dataset} WHERE {{ {pattern} }}", False
         if scope and self.chance(0.06):
             places = ([*scope, "_:b", ":s"], [":p", ":p", *scope], [*scope, "_:c", "1"])
             template = (" ".join(map(self.pick, places)) for _ in range(self.random.randint(1, 3)))
-            return f"{head}CONSTRUCT {{ {' . '.join(template)} }} {dataset} {{ {pattern} }}", False
-        text, _, ordered = self.select(scope, f"{dataset} {{ {pattern} }}")
+            return f"{head}CONSTRUCT {{ {' . '.join(template)} }} {dataset} WHERE {{ {pattern} }}", False
+        text, _, ordered = self.select(scope, f"{dataset} WHERE {{ {pattern} }}")
         return head + text, ordered
 
     def dataset(self):
