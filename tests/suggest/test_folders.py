@@ -38,7 +38,9 @@ def test_dated_files_share_a_glob_and_renamed_columns_a_feature(trial):
         {
             "sales_2024-01-01.csv": "shop,day,quantity,price\nA,1,1,5\nB,1,2,5\nC,1,3,5\n",
             "sales_2024-01-02.csv": "shop,day,quantity,price\n",
-            "sales_2024-01-03.csv": "day,qty,store,weight,price\n3,10,A,5,5\n3,20,B,5,5\n3,30,C,5,5\n",
+            "sales_2024-01-03.csv": table(
+                "day,qty,store,weight,price", [(3, 10, shop, 5, 5) for shop in "ABC"]
+            ),
             "sales_2024_targets.csv": "goal\n7\n",
         }
     )
@@ -207,3 +209,20 @@ def test_rows_that_a_registered_key_would_merge_get_a_class_of_their_own(trial):
     found = trial.suggest({"customer.csv": "id,spent\n1,5\n1,5\n"})
     assert "repeats or has gaps" in doubts(found["customer"])
     assert trial.values(":spent") == [5, 5]
+
+
+def test_a_copy_in_another_format_is_not_counted_twice(trial):
+    trial.suggest({"sales.csv": "quantity\n1\n", "sales.json": '[{"quantity": 1}]'})
+    assert trial.ask("SELECT (SUM(?v) AS ?s) { ?x a :Sale ; :quantity ?v }") == [(1,)]
+
+
+def test_nested_fields_may_differ_between_files(trial):
+    files = {
+        "log_1.json": '[{"at": {"x": 1}, "hits": [], "sizes": 5}]',
+        "log_2.json": '[{"at": {"y": 2}, "hits": [{"n": 3}], "sizes": [5, 5]}]',
+        "log_3.json": '[{"at": null, "hits": {"n": 4}, "sizes": null}]',
+    }
+    assert trial.suggest(files)["log"]["wrappers"] == ["log"]
+    trial.suggest({"log_4.json": '[{"at": {"x": 6}, "hits": [], "sizes": [5], "path": [[1, 1]]}]'})
+    found = [trial.values(each) for each in (":atX", ":atY", ":hit/:n", ":size/:value", ":path")]
+    assert found == [[1, 6], [2], [3, 4], [5] * 4, ["[[1,1]]"]]

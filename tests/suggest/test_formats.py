@@ -95,9 +95,9 @@ def test_types_come_from_all_rows(trial):
 
 def test_dates_and_numbers_are_typed_only_where_the_values_settle_them(trial):
     text = """
-        us;eu;open;start_date;bad;grouped;unsure;version
-        3/25/2021 17:00;25.03.2021;03/05/2021;20210325;2021-02-30;1,234.50;1,234;1.10
-        2021-04-01T08:00:00;01.04.2021;04/06/2021;20210401;2021-02-01;7.25;2,500;1.1
+        us;eu;open;start_date;bad;grouped;unsure;dotted;version
+        3/25/2021 17:00;25.03.2021;03/05/2021;20210325;2021-02-30;1,234.50;1,234;1.234;1.10
+        2021-04-01T08:00:00;01.04.2021;04/06/2021;20210401;2021-02-01;7.25;2,500;7;1.1
     """
     found = trial.suggest({"t.csv": text})["t"]
     assert trial.values(":us") == [datetime(2021, 3, 25, 17), datetime(2021, 4, 1, 8)]
@@ -108,12 +108,15 @@ def test_dates_and_numbers_are_typed_only_where_the_values_settle_them(trial):
     assert trial.values(":bad") == ["2021-02-01", "2021-02-30"]
     assert trial.values(":grouped") == [Decimal("1234.5"), Decimal("7.25")]
     assert trial.values(":unsure") == ["1,234", "2,500"]
+    assert trial.values(":dotted") == ["1.234", "7"]
     assert trial.values(":version") == ["1.1", "1.10"]
     assert "open is kept as text" in doubts(found) and "unsure is kept as text" in doubts(found)
 
 
 ORDERS = [
-    {"to": {"city": "Gent", "geo": {"lat": 51.05}}, "tags": ["a", "b"], "lines": [{"product_id": 1, "n": 2, "notes": ["x", "y"]}, {"product_id": 1, "n": 2, "notes": []}]},
+    {"to": {"city": "Gent", "geo": {"lat": 51.05}}, "tags": ["a", "b"],
+     "lines": [{"product_id": 1, "n": 2, "notes": ["x", "y"]},
+               {"product_id": 1, "n": 2, "notes": []}]},
     {"to": {"city": "Oslo", "geo": None}, "tags": [], "lines": []},
     {"to": None, "tags": ["b"], "lines": [{"product_id": 2, "n": 5, "notes": ["z"]}]},
 ]  # fmt: skip
@@ -138,7 +141,8 @@ def test_maps_mixed_shapes_and_documents_with_values_of_their_own(trial):
         "users.json": json.dumps({f"u{n}": {"age": n} for n in range(5)}),
         "mixed.json": json.dumps([{"m": 1, "by": {"2020": 3}}, {"m": {"a": 2}, "by": {"2021": 4}}]),
         "station.json": json.dumps({"place": "Oslo", "readings": [{"t": 1}, {"t": 2}]}),
-        "bill.xml": '<bill payer="Ann"><row><sum unit="EUR">3</sum></row><row><sum>4</sum></row></bill>',
+        "bill.xml": '<bill payer="Ann"><row><sum unit="EUR">3</sum></row>'
+        "<row><sum>4</sum></row></bill>",
     }
     trial.suggest(files)
     assert trial.ask("SELECT ?k ?a { ?x :key ?k ; :age ?a }") == [(f"u{n}", n) for n in range(5)]
@@ -175,7 +179,8 @@ def test_rdf_needs_no_view(trial):
 
 def test_odd_names_and_values_stay_text(trial):
     names = ["a: b # c", 'say "hi"', "it's", "x\ny", "null", "select", "a.b", "名前", "%", "1st",
-             "current_date", "${HOME}", "A", "a", "\x1b[31m\u2028", "\\u0022 .", "?", "x'); DROP TABLE t; --"]  # fmt: skip
+             "current_date", "${HOME}", "A", "a", "\x1b[31m\u2028", "\\u0022 .",
+             "?", "x'); DROP TABLE t; --"]  # fmt: skip
     header = ",".join('"' + name.replace('"', '""') + '"' for name in names)
     cells = [f"v{n}" for n in range(len(names))]
     found = trial.suggest({"a [b] 'c'.csv": table(header, [cells, ["NA"] * len(names)]).encode()})

@@ -15,7 +15,8 @@ CREATE TABLE people (handle VARCHAR(9) PRIMARY KEY, "full name" TEXT, born DATE)
 CREATE TABLE orders (
     a INTEGER, b INTEGER, buyer VARCHAR(9), total DECIMAL(9, 2),
     PRIMARY KEY (a, b), FOREIGN KEY (buyer) REFERENCES people (handle));
-CREATE TABLE parcels (x INTEGER, y INTEGER, depot_id INTEGER, FOREIGN KEY (x, y) REFERENCES orders (a, b));
+CREATE TABLE parcels (
+    x INTEGER, y INTEGER, depot_id INTEGER, FOREIGN KEY (x, y) REFERENCES orders (a, b));
 CREATE TABLE depots (id INTEGER, city TEXT);
 CREATE TABLE unused (id INTEGER PRIMARY KEY);
 CREATE VIEW large AS SELECT * FROM orders;
@@ -36,8 +37,12 @@ def test_declared_keys_are_used_and_others_found(trial, database):  # noqa: F811
     database.run(SHOP)
     found = suggest(trial, "${DB}")
     assert {name: each["key"] for name, each in found.items()} == {
-        "people": ["handle"], "orders": ["a", "b"], "parcels": [], "depots": ["id"], "unused": ["id"],
-    }  # fmt: skip
+        "people": ["handle"],
+        "orders": ["a", "b"],
+        "parcels": [],
+        "depots": ["id"],
+        "unused": ["id"],
+    }
     assert links(found["parcels"]) == {("x", "y", ":Order"), ("depot_id", ":Depot")}
     query = """SELECT ?n ?c (SUM(?t) AS ?s) {
         ?p :depot/:city ?c ; :order [ :total ?t ; :buyer/:fullName ?n ] } GROUP BY ?n ?c"""
@@ -61,7 +66,8 @@ def test_a_large_table_has_only_its_declared_keys(trial, database, monkeypatch):
 @only("sqlite")
 def test_what_sqlite_declares_is_checked(trial, database):  # noqa: F811
     database.run(
-        "CREATE TABLE t (k TEXT PRIMARY KEY, n INTEGER, u); INSERT INTO t VALUES (NULL, 'many', 1), ('a', 2, 3)"
+        "CREATE TABLE t (k TEXT PRIMARY KEY, n INTEGER, u);"
+        "INSERT INTO t VALUES (NULL, 'many', 1), ('a', 2, 3)"
     )
     assert suggest(trial, database.url)["t"]["key"] == []
     assert (trial.values(":n"), trial.values(":u")) == (["2", "many"], [1, 3])

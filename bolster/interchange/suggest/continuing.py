@@ -66,13 +66,15 @@ def _reads_the_table(wrapper: Wrapper, part: Part) -> bool:
 
 def _fits(wrapper: Wrapper, part: Part) -> bool:
     """A nested field may be absent from one file, so only its outermost name counts."""
-    return all(loose(root_of(each)) in part.roots for each in wrapper.required_columns)
+    return all(
+        {loose(each), loose(root_of(each))} & part.header for each in wrapper.required_columns
+    )
 
 
 def _outgrows(part: Part, wrapper: Wrapper) -> bool:
     """A draft takes in every column, so one that it lacks is new."""
-    known = {loose(root_of(each)) for each in wrapper.columns}
-    return wrapper.text.startswith(DRAFTED) and not part.roots <= known
+    known = set(map(loose, wrapper.sought))
+    return wrapper.text.startswith(DRAFTED) and not part.header <= known
 
 
 def _next_version(wrapper: Wrapper, parts: list[Part], files: Sequence[FileVersion]) -> Source:
@@ -80,4 +82,9 @@ def _next_version(wrapper: Wrapper, parts: list[Part], files: Sequence[FileVersi
     read = wrapper.declaration.read.model_dump(mode="json", exclude_unset=True)
     every = [Part(each.name, [each], {}) for each in files]
     source.versions = versions_of(parts, read, from_names(every, source) if len(every) > 1 else [])
+    for version in source.versions:
+        # A file goes to the version whose columns include the other's, nested fields too.
+        own = {each.label for each in version.columns}
+        nested = (each for each in wrapper.columns if root_of(each) != each and each not in own)
+        version.optional += nested
     return source

@@ -9,6 +9,7 @@ from bolster.engines.duck import Session
 from bolster.interchange.suggest.model import Field, Source
 from bolster.interchange.suggest.values import Values
 from bolster.sources.columns import LOOKS
+from bolster.sources.forms import COMMA, POINT, Form, number_pattern
 from bolster.sources.parse import Parser, trimmed
 from bolster.sql import text as sql
 from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, DOUBLE, INTEGER, STRING
@@ -30,6 +31,7 @@ _LIKE_A_DAY = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|.*\b[A-Za-z]{3,9}\b.*\d{4}|\d{
 class _Guess:
     datatype: str
     formats: tuple[str, ...] = ()
+    mark: str | None = None  # of decimals, where it must be declared
 
 
 def type_field(source: Source, field: Field, values: Values) -> None:
@@ -71,6 +73,8 @@ def _type_cells(source: Source, field: Field, values: Values) -> None:
     field.datatype = guess.datatype
     if markers:
         field.rules["values"] = dict.fromkeys(markers)
+    if guess.mark:
+        field.rules["decimal_mark"] = guess.mark
     if guess.formats:
         field.rules["formats"] = list(guess.formats)
     if any("%y" in each for each in guess.formats):
@@ -93,11 +97,19 @@ def _guesses(field: Field, values: Values, has_rules: bool, has_markers: bool) -
     # What a source types as text stays so, unless it had no other way to hold `NA`.
     if has_markers or all(each.datatype != STRING for each in field.columns.values()):
         numbers = (INTEGER,) if "version" in field.words else (INTEGER, DECIMAL, DOUBLE)
-        yield from (_Guess(each) for each in (BOOLEAN, *numbers) if all_like(LOOKS[each]))
-        if all_like(r"[-+]?[\d.,' ]*\d") and values.any("cells", "contains(text, ',')"):
-            field.doubts.append(
-                f"{field.label} is kept as text, since its commas may mark decimals or thousands."
-            )
+        plain = next((each for each in (BOOLEAN, *numbers) if all_like(LOOKS[each])), None)
+        has_points = all(each.has_points for each in field.columns)
+        if plain and (plain != DECIMAL or has_points or not has_rules):
+            yield _Guess(plain)
+        elif has_rules and DECIMAL in numbers and (plain or values.any("cells", "text LIKE '%,%'")):
+            marks = [m for m in (POINT, COMMA) if all_like(number_pattern(m, r"0|[1-9]\d*|"))]
+            if len(marks) == 1:
+                yield _Guess(DECIMAL, mark=marks[0])
+            elif marks:
+                field.doubts.append(
+                    f"{field.label} is kept as text, since no value tells decimals from thousands. "
+                    "For numbers, give it a `decimal_mark` under `columns`, and change its range."
+                )
     if not all_like(_LIKE_A_DAY):
         return
     datatype = DATE_TIME if values.any("cells", "contains(text, ':')") else DATE
@@ -133,7 +145,9 @@ def _parse(session: Session, guess: _Guess) -> bool:
     def measure(aggregates: list[str]) -> tuple[Any, ...]:
         return session.row(f"SELECT {', '.join(aggregates)} FROM {layers[-1]}")
 
-    value = Parser(measure, share, guess.formats).parse("text", "VARCHAR", guess.datatype).text()
+    form = Form("", lambda _: None, {}, {}, guess.mark) if guess.mark else None
+    parser = Parser(measure, share, guess.formats, form=form)
+    value = parser.parse("text", "VARCHAR", guess.datatype).text()
     session.rows(
         f"""CREATE OR REPLACE TEMP TABLE parsed AS
         SELECT cell, text, {value} AS value FROM {layers[-1]}"""

@@ -198,7 +198,7 @@ class _Finder:
             self._skip(file.name, f"{problem.cause.removeprefix(file.name).lstrip(': ')}. {remedy}")
             return [Part(file.name, [file], {})]
         for part in (each for each in parts if not each.columns):
-            self._skip(f"{file.name} {part.title}".strip(), "It has no rows to go by.")
+            self._skip(f"{file.name} {part.title}".strip(), "It has no rows with named columns.")
         return parts
 
     def _graph(self, file: FileVersion) -> None:

@@ -3,16 +3,18 @@
 import glob
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import reduce
 from itertools import takewhile
 from typing import Any, TypeVar
 
-from bolster.interchange.suggest.model import Column, Part, Source, Version
+from bolster.interchange.suggest.model import Column, Part, Shape, Source, Version
 from bolster.interchange.suggest.names import folded, identified, snake, words
+from bolster.interchange.suggest.shapes import add_columns, merged
 from bolster.sources.raw import loose
 from bolster.sql import text as sql
 from bolster.vocabulary import DATE, STRING
@@ -41,24 +43,27 @@ def group(parts: Sequence[Part]) -> list[list[Part]]:
             groups.append(found)
         found.append(part)
     # As `sales_north` and `sales_south`. With no word in common, `colors` and `sizes` stay apart.
-    merged: dict[object, list[Part]] = {}
+    joined: dict[object, list[Part]] = {}
     for each in groups:
         first = each[0]
-        like = (first.folder, first.subject[0], first.title, first.header)
+        like = (first.folder, first.subject[0], first.title, first.suffix, first.header)
         is_split = len(first.subject) > 1 and len(first.header) > 2 and not _names_itself(first)
-        merged.setdefault(like if is_split else first, []).extend(each)
-    return list(merged.values())
+        joined.setdefault(like if is_split else first, []).extend(each)
+    return list(joined.values())
 
 
 def _names_itself(part: Part) -> bool:
     """`product_colors(id, name, note)` is a list of its own, whatever stands beside it."""
-    names = [words(each.label) for each in part.columns]
+    names = [words(each) for each in part.columns]
     return identified(names[0]) == () and {("name",), ("label",)}.intersection(names) != set()
 
 
 def _is_version(part: Part, others: list[Part]) -> bool:
-    own = {folded(each.label) for each in part.columns}
-    theirs = {folded(each.label) for other in (others[0], others[-1]) for each in other.columns}
+    # Under one name in two formats, it is most likely a copy, whose rows must not count twice.
+    if any(part.stem == each.stem and part.path != each.path for each in others[-3:]):
+        return False
+    own = set(map(folded, part.columns))
+    theirs = {folded(each) for other in (others[0], others[-1]) for each in other.columns}
     return len(own & theirs) >= _SHARED_COLUMNS * min(len(own), len(theirs))
 
 
@@ -94,43 +99,46 @@ def versions_of(parts: list[Part], read: dict[str, Any], extra: list[Column]) ->
     for part in parts:
         alike[part.header].append(part)
     # So many sets of columns are no history of a schema, but records that differ.
-    is_varied = len(alike) > _MOST_VERSIONS or len({each.roots for each in parts}) < len(alike)
-    return [one_version(each, read, extra) for each in ([parts] if is_varied else alike.values())]
+    groups = [parts] if len(alike) > _MOST_VERSIONS else alike.values()
+    return [one_version(each, read, extra, parts) for each in groups]
 
 
-def one_version(parts: list[Part], read: dict[str, Any], extra: list[Column]) -> Version:
+def one_version(
+    parts: list[Part], read: dict[str, Any], extra: list[Column], every: list[Part]
+) -> Version:
+    """A column has the shape that it has in `every` part, so that it gives the same fields."""
     version = Version(read, [], [file for each in parts for file in each.files])
-    columns: dict[str, Column] = {}
     for part in parts:
-        spelled = [loose(each.label) for each in part.columns]
-        for name, column in zip(spelled, part.columns, strict=True):
-            columns.setdefault(name if spelled.count(name) == 1 else column.label, column)
-        version.arrays |= part.arrays
+        version.has_points &= part.has_points
         version.doubts += part.doubts
         version.problems += part.problems
-    # What is one value in some files is an array of one in the others.
-    arrays = {each.label for each in version.arrays.values()}
-    own = [
-        each
-        for each in columns.values()
-        if not any(f"{each.label}.".startswith(f"{a}.") for a in arrays)
-    ]
-    everywhere = frozenset.intersection(*(each.header for each in parts))
-    version.optional = [
-        each for each in (*(c.label for c in own), *sorted(arrays)) if loose(each) not in everywhere
-    ]
-    taken = {folded(each.label) for each in own}
-    version.columns = own + [
-        replace(e, label=f"{e.label} 2") if folded(e.label) in taken else e for e in extra
-    ]
+    own, anywhere = _by_column(parts), _by_column(every)
+    taken = [name.lower() for part in parts for name in part.columns]
+    for key, found in own.items():
+        shape = reduce(merged, (shape for _, shape in anywhere[key]))
+        add_columns(version, found[0][0], shape, [shape for _, shape in found], taken)
+    names = {folded(each.label) for each in version.columns}
+    version.columns += (
+        replace(e, label=f"{e.label} 2") if folded(e.label) in names else e for e in extra
+    )
     return version
+
+
+def _by_column(parts: list[Part]) -> dict[str, list[tuple[str, Shape]]]:
+    """Each column's name and shape in each part. Spelling counts only where it tells two apart."""
+    found = defaultdict(list)
+    for part in parts:
+        spellings = Counter(map(loose, part.columns))
+        for name, shape in part.columns.items():
+            found[loose(name) if spellings[loose(name)] == 1 else name].append((name, shape))
+    return found
 
 
 def _location(parts: list[Part], others: set[str]) -> dict[str, Any]:
     first = parts[0]
     if len(parts) == 1:  # one file shows neither how names vary, nor whether a key spans files
         return {"path": first.path}
-    stems = [each.base_name.removesuffix(first.suffix) for each in parts]
+    stems = [os.path.basename(each.stem) for each in parts]
     # Digits that the names share so far, such as a year, will differ in later ones.
     start = re.sub(r"(?s)\d.*", "", _shared_start(stems))
     start = (

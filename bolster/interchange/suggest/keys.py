@@ -84,7 +84,10 @@ def _refers(
 ) -> bool:
     """The other source has it as a foreign key, with many rows for one."""
     same_name = by.words == to.words and identified(to.words)
-    if not (same_name or source in named_by(by, sources)) or not by.complete:
+    if (
+        not (same_name or (named_by(by, [source]) and source in named_by(by, sources)))
+        or not by.complete
+    ):
         return False
     return other.rows > values.distinct(other, [by]) == values.shared(other, [by], source, [to])
 

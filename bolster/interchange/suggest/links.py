@@ -43,8 +43,9 @@ def find_links(source: Source, known: Sequence[Source], values: Values, load: Lo
         return values.among_keys(source, fields, alike) if alike else 0
 
     found: dict[tuple[Field, ...], dict[object, Source]] = defaultdict(dict)
+    named_for = {field: set(named_by(field, known)) for field in source.fields}
     for target in targets:
-        for fields in _named(source, target, known):
+        for fields in _named(source, target, named_for):
             if declared.isdisjoint(each.label for each in fields):
                 found[fields].setdefault(target.iri or target, target)
     for fields, named in found.items():
@@ -65,7 +66,9 @@ def _is_same(one: Source, other: Source) -> bool:
     return one is other or one.iri == other.iri != ""
 
 
-def _named(source: Source, target: Source, known: Sequence[Source]) -> Iterator[tuple[Field, ...]]:
+def _named(
+    source: Source, target: Source, named_for: dict[Field, set[Source]]
+) -> Iterator[tuple[Field, ...]]:
     if len(target.key) > 1:
         options = [[f for f in source.fields if _has_name(f, part)] for part in target.key]
         if not _is_same(target, source):
@@ -75,7 +78,7 @@ def _named(source: Source, target: Source, known: Sequence[Source]) -> Iterator[
     for field in source.fields:
         if field.datatype not in (*KEY_TYPES, DECIMAL, key.datatype):
             continue
-        names_it = target in named_by(field, known) and (
+        names_it = target in named_for[field] and (
             identified(field.words) is not None or field.datatype == key.datatype
         )
         has_name = bool(identified(key.words)) and _has_name(field, key)
@@ -96,7 +99,7 @@ def _has_name(field: Field, key: Field) -> bool:
 def _link(
     source: Source, fields: tuple[Field, ...], shared: dict[Source, int], values: Values
 ) -> None:
-    """`shared` has each target that the fields are named for, and how many of their values it has."""
+    """`shared` has each target that the fields are named for, with how many of their values."""
     count, named = values.distinct(source, fields), list(shared)
     holding = [each for each in named if shared[each] == count]
     holding = holding or [each for each in named if source.iri in each.referrers]

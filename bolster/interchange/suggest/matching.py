@@ -66,6 +66,10 @@ class Matcher:
             source.key, source.key_doubt = fields, None
             if wanted:
                 self._compare_keys(source, self._registered.source(iri, wanted))
+            elif iri in self._registered.uses and not source.array:
+                source.doubts.append(
+                    f"{self._short(iri)} has no key, so a row that is registered too counts twice."
+                )
             return
 
     def _compare_keys(self, source: Source, known: Source) -> None:

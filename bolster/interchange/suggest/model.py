@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from bolster.interchange.suggest.names import noun, subject
-from bolster.model.fields import root_of
 from bolster.sources.files import FileVersion
 from bolster.sources.raw import loose
+from bolster.vocabulary import STRING
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,21 @@ class Column:
 class Array:
     """An entry of `unnest`."""
 
-    label: str  # of the column that holds it
     title: str
     expression: str
     within: str | None  # the entry whose elements have it
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Of all the values in one place. With nothing set, there are none."""
+
+    is_plain: bool = False
+    fields: dict[str, "Shape"] = field(default_factory=dict)
+    items: "Shape | None" = None  # of an array or a map
+    is_map: bool = False
+    is_xml: bool = False  # an element with fields may have text too
+    is_mixed: bool = False  # no one set of columns reads all its values
 
 
 @dataclass(eq=False)
@@ -40,8 +51,8 @@ class Part:
     path: str  # as a wrapper would write it
     files: list[FileVersion]
     options: dict[str, Any]  # the other keys of `read`
-    columns: list[Column] = field(default_factory=list)
-    arrays: dict[str, Array] = field(default_factory=dict)
+    columns: dict[str, Shape] = field(default_factory=dict)
+    has_points: bool = True  # its format suggests that `1.234` is a fraction
     title: str = ""  # of the sheet or list, where the file has several
     doubts: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -60,22 +71,17 @@ class Part:
         return found[0] if found else ""
 
     @property
+    def stem(self) -> str:
+        """Its path without its suffix."""
+        return self.path.removesuffix(self.suffix)
+
+    @property
     def subject(self) -> tuple[str, ...]:
-        return subject(self.folder, self.base_name.removesuffix(self.suffix))
+        return subject(self.folder, os.path.basename(self.stem))
 
     @property
     def header(self) -> frozenset[str]:
-        labels = (*(c.label for c in self.columns), *(a.label for a in self.arrays.values()))
-        return frozenset(map(loose, labels))
-
-    @property
-    def roots(self) -> frozenset[str]:
-        """The file's own columns, by which it is given to a schema version."""
-        own = (
-            *(c.label for c in self.columns if not c.array),
-            *(a.label for a in self.arrays.values() if not a.within),
-        )
-        return frozenset(loose(root_of(each)) for each in own)
+        return frozenset(map(loose, self.columns))
 
 
 @dataclass(eq=False)
@@ -87,6 +93,7 @@ class Version:
     files: list[FileVersion] = field(default_factory=list)
     arrays: dict[str, Array] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
+    has_points: bool = True
     optional: list[str] = field(default_factory=list)  # columns that only some files have
     copy: Path | None = None  # of a database's table, as Parquet
     rows: int | None = None
@@ -152,8 +159,9 @@ class Source:
 
     @property
     def is_scalars(self) -> bool:
-        """It is an array of plain values, which belong to the row that holds it."""
-        return [each.label for each in self.fields] == [self.array] and not self.children
+        """It is an array of texts, and so features of its row. Equal numbers must each count."""
+        labels = [each.label for each in self.fields if each.datatype in (STRING, None)]
+        return labels == [self.array] and len(self.fields) == 1
 
     def with_arrays(self) -> list["Source"]:
         return [self, *(each for child in self.children for each in child.with_arrays())]

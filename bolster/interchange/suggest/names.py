@@ -46,6 +46,7 @@ def singular(word: str) -> str:
     return word[:-1] if word[-1] in "s-" else word
 
 
+@lru_cache(maxsize=4096)
 def noun(name: str) -> tuple[str, ...]:
     """The words for one row of a table of this name."""
     *first, last = words(name) or ("record",)

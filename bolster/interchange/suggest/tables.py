@@ -8,14 +8,14 @@ from typing import Any
 
 from bolster.errors import EngineError, SourceError
 from bolster.interchange.suggest import headers, records
-from bolster.interchange.suggest.model import Part
+from bolster.interchange.suggest.model import Part, Shape
 from bolster.interchange.suggest.probes import Bench, probe
-from bolster.interchange.suggest.shapes import Shape, add_columns, shape_of
+from bolster.interchange.suggest.shapes import PLAIN, shape_of
 from bolster.interchange.suggest.spelling import column_name
 from bolster.model.wrapper import FILE_COLUMN
 from bolster.sources import excel_files, readers
 from bolster.sources.archives import file_format
-from bolster.sources.csv_layout import MAX_LINE
+from bolster.sources.csv_layout import MAX_LINE, layout_of
 from bolster.sources.files import FileVersion
 from bolster.sources.parse import NESTED, natural_datatype
 from bolster.sources.raw import Header, Raw, RawColumn, Reading
@@ -66,20 +66,20 @@ def _describe(part: Part, reading: Reading, format: str) -> None:
 
     is_flat = format in ("csv", "tsv", "xlsx")
     guessed = headers.header_of(_head(reading, format)) if is_flat else []
-    header = readers.header(wanting(_usable(guessed)))
+    named = wanting(_usable(guessed))
+    header = readers.header(named)
+    if format in ("csv", "tsv"):
+        part.has_points = layout_of(named.wrapper, named.file).delimiter == ","
     if header.empty:
         return
     names = _usable(list(header.names))
     part.problems += (f"{part.path}: {each}" for each in _left_out(header, names))
     if is_flat or not names:
-        shapes = {name: Shape() for name in names}
+        part.columns = dict.fromkeys(names, PLAIN)
     else:
         raw = readers.read(wanting(names))
         names = names if format == "parquet" else _as_written(names, reading)
-        shapes = {name: _shape(reading, raw, raw.columns[name], format) for name in names}
-    taken = [each.lower() for each in names]
-    for name, shape in shapes.items():
-        add_columns(part, (name,), shape, taken)
+        part.columns = {name: _shape(reading, raw, raw.columns[name], format) for name in names}
 
 
 def _head(reading: Reading, format: str) -> headers.Rows:
@@ -100,7 +100,7 @@ def _usable(names: list[str]) -> list[str]:
 
 def _left_out(header: Header, usable: list[str]) -> list[str]:
     return [
-        f"column {i} is left out, since no wrapper can name it {name!r}. Give it a name of its own."
+        f"column {i} ({name!r}) is left out. If it has values, give it a name of its own."
         for i, name in enumerate(header.names, 1)
         if name not in usable
     ]
@@ -122,13 +122,14 @@ def _shape(reading: Reading, raw: Raw, column: RawColumn, format: str) -> Shape:
     if column.json:
         text, kind = column.json
         value = f"if({kind} IN ('ARRAY', 'OBJECT'), CAST({text} AS JSON), to_json({text}))"
-        is_flat = f"SELECT bool_or({kind} IN ('ARRAY', 'OBJECT')) IS NOT TRUE FROM {raw.source}"
-        if reading.session.row(is_flat)[0]:
-            return Shape()
+        kinds = f"SELECT DISTINCT {kind} FROM {raw.source} WHERE {text} <> ''"
+        found = {each for (each,) in reading.session.rows(kinds)}
+        if found.isdisjoint(("ARRAY", "OBJECT")):
+            return Shape(is_plain=bool(found))
     elif natural_datatype(column.type) == NESTED:
         value = f"to_json({column.sql})"
     else:
-        return Shape()
+        return Shape(is_plain=column.type != '"NULL"')
     is_map = column.type.startswith("MAP(") and column.type.endswith(")")
     return shape_of(
         reading.session, f"SELECT {value} AS v FROM {raw.source}", is_map, format == "xml"

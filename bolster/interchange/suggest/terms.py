@@ -69,7 +69,9 @@ class Terms:
             taken.append(self.links[child])
 
     def _feature(self, source: Source, field: Field) -> str:
-        name = source.noun if source.is_scalars else field.words or ("column",)
+        name = field.words or ("column",)
+        if field.label == source.array:
+            name = source.noun if source.is_scalars else ("value",)
         options = [camel(name), camel((*source.noun, *name))]
         if identified(name) == () and field in source.key:  # `id` says nothing where it is linked
             options.reverse()

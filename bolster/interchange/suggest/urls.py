@@ -46,7 +46,7 @@ def read_url(options: dict[str, Any], bench: Bench) -> list[Source]:
             sources.append(
                 Source(
                     name,
-                    [one_version(filled, read, [])],
+                    [one_version(filled, read, [], filled)],
                 )
             )
     if not sources:
