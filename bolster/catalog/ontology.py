@@ -102,6 +102,9 @@ class _Reader:
             name: self._range(name, c) for name, c in properties.items() if self._is_feature(c)
         }
         links = {name for name, c in properties.items() if self._is_link(c)}
+        # Published ontologies do declare a property as both. A view may then use it as either.
+        both = self._typed(OWL + "DatatypeProperty") & self._typed(OWL + "ObjectProperty")
+        links -= both
         for name in sorted(links & features.keys()):
             cause = f"{self._short(name)} is both a feature and a link"
             raise self._axioms.error(name, cause, "Give it literals or nodes as values, not both.")
@@ -111,6 +114,7 @@ class _Reader:
             properties=properties,
             features=features,
             links=frozenset(links),
+            punned=frozenset(both),
             keys=self._keys(superclasses, properties.keys() - links),
             triples="".join(f"{triple} .\n" for triple in self._axioms.triples),
             unused=tuple(dict.fromkeys(filter(None, map(self._unused, self._axioms.triples)))),
@@ -180,7 +184,9 @@ class _Reader:
         declared = any(
             not self._to[TYPE].get(p, set()).isdisjoint(_LINK_TYPES) for p in follows.forward
         )
-        return declared or bool(follows.backward or follows.object_classes - {RDFS + "Resource"})
+        # A feature's range may be a class of values, such as schema:Time. It then has no datatype.
+        has_class = follows.object_classes - {RDFS + "Resource"} and not self._is_feature(follows)
+        return declared or bool(follows.backward or has_class)
 
     def _range(self, name: str, follows: Consequences) -> str | None:
         """Its own, or else the one that it inherits."""

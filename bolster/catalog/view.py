@@ -117,7 +117,9 @@ class _Reader:
 
     def _is_feature(self, statement: _Statement) -> bool:
         return (
-            statement.name in self._ontology.features and statement.object not in self._given.nodes
+            statement.name in self._ontology.features
+            and statement.name not in self._ontology.punned
+            and statement.object not in self._given.nodes
         )
 
     def _follows(self, statement: _Statement) -> Consequences:

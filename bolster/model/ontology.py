@@ -32,6 +32,7 @@ class Ontology:
     properties: Mapping[str, Consequences]
     features: Mapping[str, str | None]  # each with its range, if it has one
     links: frozenset[str]  # a property that is neither link nor feature may be used as either
+    punned: frozenset[str]  # features that are declared as links too
     keys: Mapping[str, Key]  # inherited ones too
     triples: str  # as N-Triples
     unused: tuple[str, ...]  # the axioms that reasoning does not apply
