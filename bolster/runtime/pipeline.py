@@ -1,6 +1,7 @@
 """SPARQL -> algebra -> LAV rewriting -> pin and prepare -> optimizer -> SQL -> engine -> bytes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import IO, Any, TypeVar
 
 from bolster.algebra import nodes as n
@@ -14,10 +15,10 @@ from bolster.results.answer import Answer, Question
 from bolster.results.formats import Format
 from bolster.rewriting import count_conjunctive_queries, minimal_covers
 from bolster.runtime import output
-from bolster.runtime.live import is_live
+from bolster.runtime.live import Live, is_live
 from bolster.runtime.needs import Needs, folders_of, left_out, needs_of, tables_of
 from bolster.runtime.planner import Compiled, Planned, Planner
-from bolster.sources.databases import Snapshot
+from bolster.sources.databases import Snapshot, unreadable
 from bolster.sources.files import unexpand
 from bolster.sources.prepare import Pin, Sources
 from bolster.sources.prepared import Prepared
@@ -89,11 +90,29 @@ class Runtime:
 
     def _run(self, planned: Planned, question: Question, run: Run[T]) -> tuple[T, tuple[str, ...]]:
         def attempt(pins: Pins, snapshot: Snapshot) -> tuple[T, tuple[str, ...]]:
-            prepared = {name: self._prepare(name, pins, snapshot) for name in planned.needs}
-            notes = left_out(self.release, planned.needs, prepared, question.partial)
-            with self._engine.session(folders_of(prepared)) as session:
-                compiled = self._compile(planned, question, tables_of(prepared), session)
-                return run(compiled, session), notes
+            prepared, origins = {}, {}
+            for name in planned.needs:
+                if not (question.optimize and is_live(self.release, name)):
+                    prepared[name] = self._prepare(name, pins, snapshot)
+                    continue
+                try:
+                    origins[name] = snapshot.origin(self.release.wrappers[name])
+                except SourceError as error:
+                    prepared[name] = unreadable(error)
+            needs = {name: planned.needs[name] for name in prepared}
+            notes = left_out(self.release, needs, prepared, question.partial)
+            tables = tables_of(prepared)
+            folders = folders_of(prepared).union(snapshot.folders if origins else ())
+            with self._engine.session(folders) as session:
+                if origins:
+                    live = Live(self.release, origins, tables, snapshot, session, question.partial)
+                    with self._proofs.prover(tables, session) as proven:
+                        compiled = live.compile(planned.plan, planned.query.form, proven)
+                    notes = tuple(dict.fromkeys((*notes, *live.notes)))
+                else:
+                    compiled = self._compile(planned, question, tables, session)
+                sent = snapshot.statements
+                return run(replace(compiled, statements=sent) if sent else compiled, session), notes
 
         return self._on_stable_files(planned.needs, attempt)
 
@@ -150,6 +169,7 @@ class Runtime:
             "covers": minimal_covers(compiled.plan, _MOST_COVERS),
             "scans": sum(1 for _ in scans(compiled.plan)),
             "sql": unexpand(output.select_terms(planned.query, compiled.relation)[0], paths),
+            "statements": list(compiled.statements),
             "engine": duck.NAME,
             "materializations": [],
             "left_out": list(notes),

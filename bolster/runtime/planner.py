@@ -1,6 +1,7 @@
 """The stages that need no data: from a question's text to a plan over the wrappers."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -25,6 +26,7 @@ class Compiled:
     versions: dict[str, str]  # of the tables that it holds for
     plan: n.Plan
     relation: Relation
+    statements: Sequence[Mapping[str, object]] = ()  # those that databases were sent for it
 
 
 @dataclass

@@ -32,6 +32,7 @@ __all__ = [
     "Snapshot",
     "connect",
     "place_of",
+    "unreadable",
 ]
 
 

@@ -29,8 +29,8 @@ def connect(location: str, folder: Path, timeout: float | None = None) -> "Conne
     kinds = [sqlite.SQLite, duckdb_files.DuckDB]
     first, second = kinds if place.kind == "sqlite" else reversed(kinds)
     try:
-        return first(location, place, timeout)  # type: ignore[abstract]
+        return first(location, place, timeout)
     except SourceError as error:
         if not any(words in error.cause for words in ("not a database", "not a valid DuckDB")):
             raise
-    return second(location, place, timeout)  # type: ignore[abstract]
+    return second(location, place, timeout)

@@ -79,9 +79,10 @@ class DuckDB(Connection):
     def _columns(
         self, table: str | None, schema: str | None
     ) -> Iterable[tuple[str, str, bool, bool, Column]]:
-        for row in self.rows(_COLUMNS.format(self._only(table))):
-            name, type, nullable = row[4:]
-            yield *row[:4], Column(name, type, family_of(type, _FAMILIES), nullable)
+        for own, of, is_view, is_visible, *rest in self.rows(_COLUMNS.format(self._only(table))):
+            name, type, nullable = rest
+            column = Column(name, type, family_of(type, _FAMILIES), nullable)
+            yield own, of, is_view, is_visible, column
 
     def _keys(self, table: str | None, schema: str | None) -> Iterable[Row]:
         return self.rows(_KEYS.format(self._only(table)))

@@ -58,8 +58,8 @@ class Origin:
         if column.family != "unknown":
             return column
         known = self.wrapper.survey.types.get(name)
-        families = (family for family, datatype in DATATYPES.items() if datatype == known)
-        return replace(column, family=next(families, None) or self._family_of_values(column))
+        families = [family for family, datatype in DATATYPES.items() if datatype == known]
+        return replace(column, family=families[0] if families else self._family_of_values(column))
 
     def _family_of_values(self, column: Column) -> Family:
         value = self.connection.name(column.name)

@@ -126,9 +126,10 @@ class PostgreSQL(Connection):
     def _columns(
         self, table: str | None, schema: str | None
     ) -> Iterable[tuple[str, str, bool, bool, Column]]:
-        for row in self.rows(_COLUMNS.format(self._only(table))):
-            name, type, base, nullable, collation = row[4:]
-            yield *row[:4], Column(name, type, family_of(base, _FAMILIES), nullable, collation)
+        for own, of, is_view, is_visible, *rest in self.rows(_COLUMNS.format(self._only(table))):
+            name, type, base, nullable, collation = rest
+            column = Column(name, type, family_of(base, _FAMILIES), nullable, collation)
+            yield own, of, is_view, is_visible, column
 
     def _keys(self, table: str | None, schema: str | None) -> Iterable[Row]:
         return self.rows(_KEYS.format(self._only(table)))

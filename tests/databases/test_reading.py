@@ -1,0 +1,298 @@
+"""Types, snapshots, failures and secrets."""
+
+import re
+import socket
+import sys
+import time
+
+import pytest
+
+import bolster
+from bolster.errors import BolsterError, EngineError, InvalidInput, SourceError
+from bolster.sources.databases import Snapshot, connect
+from bolster.workspace.project import Project
+from tests import servers
+from tests.databases.conftest import only
+from tests.support import REPOSITORY, make_project, rows, write
+
+ONTOLOGY = """
+:Thing a owl:Class ; owl:hasKey (:id) .
+:id a owl:DatatypeProperty .
+:v a owl:DatatypeProperty .
+:n a owl:DatatypeProperty ; rdfs:range xsd:integer .
+:other a owl:DatatypeProperty .
+"""
+VALUES = "SELECT ?v { ?t :v ?v } ORDER BY ?v"
+FILE = {"f.yaml": "read: {path: f.csv}\nview: '[] :other ?x .'", "f.csv": "x\n1\n"}
+
+
+def wrapper(source="table: t", view=":v ?v", location="${DB}", more=""):
+    read = f"read:\n  database: {location}\n  {source}\n"
+    return read + f"view: '?t a :Thing ; :id ?id ; {view} .'\n{more}"
+
+
+def opened(root, text=None, **files):
+    files = {f"{name}.yaml": each for name, each in files.items()}
+    return Project(make_project(root, ONTOLOGY, {"t.yaml": text or wrapper(), **files, **FILE}))
+
+
+def table(database, type, *values):
+    listed = ", ".join(f"({i}, {value})" for i, value in enumerate(values))
+    database.run(
+        f"CREATE TABLE t (id INTEGER PRIMARY KEY, v {type}); INSERT INTO t VALUES {listed}"
+    )
+
+
+WIDE = "12345678901234567890123456.123456789012"
+UUID = "123e4567-e89b-12d3-a456-426614174000"
+# A column's type, a value in SQL, and the term that it is.
+SHARED = [
+    ("BIGINT", "-9223372036854775807", "-9223372036854775807", "integer"),
+    ("DECIMAL(9, 3)", "1.500", "1.5", "decimal"),
+    ("DOUBLE PRECISION", "0.30000000000000004e0", "0.30000000000000004", "double"),
+    ("DATE", "'2020-02-29'", "2020-02-29", "date"),
+    ("VARCHAR(9)", "' 007 ë'", " 007 ë", "string"),
+]
+WIDE_DECIMAL = ("DECIMAL(38, 12)", WIDE, WIDE, "decimal")
+MOMENT = ("'2020-01-01 10:00:00.250'", "2020-01-01T10:00:00.25", "dateTime")
+ZONED = ("TIMESTAMPTZ", "'2020-01-01 02:00:00+02'", "2020-01-01T00:00:00Z", "dateTime")
+TYPES = {
+    "postgresql": [
+        WIDE_DECIMAL,
+        ZONED,
+        ("TIMESTAMP", *MOMENT),
+        ("REAL", "70.22", "70.22", "float"),
+        ("BOOLEAN", "true", "true", "boolean"),
+        ("CHAR(4)", "'ab'", "ab  ", "string"),
+        ("BYTEA", r"'\x00ff'", "00FF", "hexBinary"),
+        ("UUID", f"'{UUID}'", UUID, "string"),
+        ("TIME", "'08:05'", "08:05:00", "time"),
+        ("INTERVAL", "'1 day 2 hours'", "P1DT2H", "string"),
+    ],
+    "mysql": [
+        WIDE_DECIMAL,
+        ("DATETIME(3)", *MOMENT),
+        ("BIGINT UNSIGNED", "18446744073709551615", "18446744073709551615", "integer"),
+        ("FLOAT", "1234567", "1234567", "float"),
+        ("BIT(8)", "b'101'", "5", "integer"),
+        ("BLOB", "x'00ff'", "00FF", "hexBinary"),
+        ("ENUM('b', 'a')", "'a'", "a", "string"),
+        ("TEXT CHARACTER SET latin1", "'ë'", "ë", "string"),
+    ],
+    "sqlite": [
+        ("DATETIME", *MOMENT),
+        ("BOOLEAN", "1", "true", "boolean"),
+        ("BLOB", "x'00ff'", "00FF", "hexBinary"),
+        ("", "7", "7", "integer"),
+        ("", "'7'", "7", "string"),
+    ],
+    "duckdb": [
+        WIDE_DECIMAL,
+        ZONED,
+        ("TIMESTAMP", *MOMENT),
+        ("HUGEINT", "1" + "0" * 30, "1" + "0" * 30, "integer"),
+        ("UUID", f"'{UUID}'", UUID, "string"),
+        ("BLOB", r"'\x00\xff'", "00FF", "hexBinary"),
+    ],
+}
+
+
+@pytest.mark.parametrize("source", ["table: t", "query: SELECT * FROM t;"])
+def test_types(database, source, tmp_path):
+    cases = SHARED + TYPES[database.kind]
+    names = [f"c{i}" for i in range(len(cases))]
+    database.run(f"""
+        CREATE TABLE t (id INTEGER, {", ".join(f"c{i} {case[0]}" for i, case in enumerate(cases))});
+        INSERT INTO t (id) VALUES (0);
+        INSERT INTO t VALUES (1, {", ".join(case[1] for case in cases)})""")
+    project = opened(tmp_path, wrapper(source, ":v ?" + ", ?".join(names)))
+    found = project.query("SELECT (STR(?v) AS ?s) (STR(DATATYPE(?v)) AS ?d) { ?t :v ?v }")
+    assert {(s, d.partition("#")[2]) for s, d in rows(found)} == {case[2:] for case in cases}
+    if source.startswith("table"):
+        terms = " ".join(f'"{s}"^^xsd:{d}' for _, _, s, d in cases)
+        found = project.query(f"SELECT * {{ VALUES ?v {{ {terms} }} ?t :v ?v }}")
+        assert len(rows(found)) == len(cases)
+        assert all(each["rows"] is not None for each in project.explain(VALUES)["statements"])
+
+
+@pytest.mark.parametrize(
+    ("database", "type", "good", "bad"),
+    [
+        ("postgresql", "NUMERIC", "1", "NaN"),
+        ("postgresql", "DATE", "2020-01-01", "infinity"),
+        ("mysql", "DATE", "2020-01-01", "0000-00-00"),
+        ("sqlite", "INTEGER", "1", "many"),
+        ("duckdb", "DATE", "2020-01-01", "infinity"),
+    ],
+    indirect=["database"],
+)
+def test_a_bad_value_fails_an_aggregate_too(database, type, good, bad, tmp_path):
+    table(database, type, f"'{good}'", f"'{bad}'")
+    project = opened(tmp_path)
+    for text in (VALUES, "SELECT (STR(MAX(?v)) AS ?m) { ?t :v ?v }"):
+        with pytest.raises(SourceError, match=f"Wrapper t: the table t.*column 'v' has '{bad}'"):
+            project.query(text)
+    with pytest.warns(UserWarning):
+        assert rows(project.query(text, partial=True)) == [(good,)]
+
+
+def test_a_key_that_parsing_merges_proves_nothing(database, tmp_path):
+    database.run("""CREATE TABLE t (id VARCHAR(9) PRIMARY KEY, v INTEGER, n INTEGER);
+        INSERT INTO t VALUES ('7', 1, NULL), ('007', 1, 2)""")
+    text = wrapper(view=":v ?v ; :n ?n", more="columns: {id: {type: integer}}")
+    project = opened(tmp_path, text)
+    assert rows(project.query("SELECT (COUNT(*) AS ?c) { ?t :v ?v }")) == [(1,)]
+    assert rows(project.query("SELECT ?v ?n { ?t :v ?v ; :n ?n }")) == [(1, 2)]
+
+
+def test_two_wrappers_of_one_table_count_once(database, tmp_path):
+    table(database, "INTEGER", 1, 2)
+    project = opened(tmp_path, again=wrapper())
+    assert rows(project.query("SELECT (SUM(?v) AS ?s) { ?t :v ?v }")) == [(3,)]
+
+
+def test_a_missing_key_fails_an_aggregate(database, tmp_path):
+    database.run("""CREATE TABLE t (id VARCHAR(9) PRIMARY KEY, v INTEGER);
+        INSERT INTO t VALUES ('a', 1), (' ', 2)""")
+    with pytest.raises(SourceError, match="would be lost"):
+        opened(tmp_path).query("SELECT (SUM(?v) AS ?s) { ?t :v ?v }")
+
+
+def test_rules_and_expressions_are_applied_before_filters(database, tmp_path):
+    table(database, "INTEGER", 1, 2, "NULL", 4)
+    more = "columns: {v: {default: 9}}\nattributes: {n: V * 2}\nwhere: id < 3"
+    project = opened(tmp_path, wrapper(view=":v ?v ; :n ?n", more=more))
+    assert rows(project.query("SELECT ?i { ?t :v 9 ; :id ?i }")) == [(2,)]
+    assert rows(project.query("SELECT (SUM(?n) AS ?s) { ?t :n ?n FILTER(?n > 2) }")) == [(4,)]
+
+
+@only("postgresql", "mysql", "sqlite")
+def test_one_snapshot_while_another_client_writes(database, tmp_path, monkeypatch):
+    database.run("PRAGMA journal_mode = WAL" if database.kind == "sqlite" else "SELECT 1")
+    table(database, "INTEGER", 10)
+    database.run("CREATE TABLE u (id INTEGER, n INTEGER); INSERT INTO u VALUES (0, 10)")
+    project = opened(tmp_path, u=wrapper("table: u", ":n ?n"), gone=wrapper("table: gone"))
+    run = Snapshot.run
+
+    def then_written(*arguments):
+        result = run(*arguments)
+        database.run("BEGIN; UPDATE t SET v = v + 1; UPDATE u SET n = n + 1; COMMIT")
+        return result
+
+    text = "SELECT ?v ?n { ?t :v ?v ; :n ?n }"
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="no table gone"):
+        patch.setattr(Snapshot, "run", then_written)
+        assert rows(project.query(text, partial=True)) == [(10, 10)]
+        assert rows(project.query(text, partial=True)) == [(12, 12)]
+
+
+def test_max_age_keeps_a_copy_until_then(database, tmp_path, monkeypatch):
+    table(database, "INTEGER", 1)
+    project = opened(tmp_path, wrapper("table: t\n  max_age: 1h"))
+    assert rows(project.query(VALUES)) == [(1,)]
+    database.run("UPDATE t SET v = 2")
+    assert rows(Project(tmp_path).query(VALUES)) == [(1,)]
+    later = time.time_ns() + 3601 * 10**9
+    monkeypatch.setattr(time, "time_ns", lambda: later)
+    assert rows(project.query(VALUES)) == [(2,)]
+
+
+def test_a_query_cannot_write(database, tmp_path):
+    table(database, "INTEGER", 1)
+    attempts = [
+        "DELETE FROM t",
+        "SELECT * FROM t; DELETE FROM t",
+        "SELECT * FROM t) AS a, (SELECT 1",
+        "SELECT * INTO u FROM t",
+        "WITH d AS (DELETE FROM t RETURNING *) SELECT * FROM d",
+    ]
+    if database.kind == "postgresql":
+        database.run("CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'DELETE FROM t RETURNING 1'")
+    if database.kind == "mysql":
+        database.run("CREATE FUNCTION f() RETURNS INT BEGIN DELETE FROM t; RETURN 1; END")
+    with connect("${DB}", tmp_path) as connection:
+        for query in (*attempts, "SELECT f() AS v"):
+            with pytest.raises(SourceError):
+                connection.read(connection.describe(query))
+        for statement in ("DELETE FROM t", "SELECT 1; COMMIT; DELETE FROM t"):
+            with pytest.raises(SourceError):
+                connection.rows(statement)
+        assert connection.read(connection.table("t")).num_rows == 1
+    assert len(database.run("SELECT * FROM t")) == 1
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        "postgresql://ann:hunter2@db.example/shop",
+        "mysql://ann:hun/ter2${X}@db.example/shop",
+        "postgresql://db.example/shop?password=hunter2",
+        "host=db.example password=hunter2",
+    ],
+)
+def test_a_written_password_is_refused(location, tmp_path):
+    with pytest.raises(InvalidInput, match=r"t\.yaml, line 2.*environment variable") as raised:
+        opened(tmp_path, wrapper(location=location)).query(VALUES)
+    assert "ter2" not in str(raised.value)
+
+
+def test_no_variable_shows(database, tmp_path, monkeypatch, caplog):
+    table(database, "INTEGER", 1)
+    project = opened(tmp_path, bad=wrapper("query: SELECT id, n FROM nowhere", ":n ?n"))
+    shown = [str(project.explain(VALUES)), str(project.validate())]
+    wrong = [database.url + "x", database.url.replace(servers.PASSWORD, servers.PASSWORD + "x")]
+    for url in (database.url, *wrong, database.url.replace("://", "x://")):
+        monkeypatch.setenv("DB", url)
+        with pytest.raises(BolsterError, match=r"\$\{DB\}") as raised:
+            project.query("SELECT * { ?t :n ?n }")
+        shown.append(str(raised.value))
+    state = (each.read_bytes() for each in (tmp_path / ".bolster").rglob("*") if each.is_file())
+    everything = " ".join([*shown, caplog.text, *(each.decode("latin-1") for each in state)])
+    assert not re.findall(rf"{servers.PASSWORD}|hidden\d|127\.0\.0\.1|tester", everything)
+
+
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
+def test_a_silent_server_fails_only_the_queries_that_need_it(scheme, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        location = f"{scheme}://ann@127.0.0.1:{silent.getsockname()[1]}/shop?connect_timeout=1"
+        project = opened(tmp_path, wrapper(location=location))
+        assert rows(project.query("SELECT ?x { [] :other ?x }")) == [(1,)]
+        with pytest.warns(UserWarning, match="Wrapper t: cannot connect to .*time"):
+            found = project.query("SELECT ?x { [] :other|:v ?x }", partial=True)
+        assert rows(found) == [(1,)]
+
+
+@only("mysql")
+def test_a_missing_driver_says_what_to_install(database, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pymysql", None)
+    with pytest.raises(SourceError, match=r"pip install 'bolster\[mysql\]'"):
+        opened(tmp_path).query(VALUES)
+
+
+def test_the_engines_timeout_stops_a_statement(database, tmp_path):
+    table(database, "INTEGER", *range(300))
+    slow = "SELECT 1 AS id, MAX(a.v + b.v * c.v - d.v * e.v) AS v FROM t a, t b, t c, t d, t e"
+    write(tmp_path, {"bolster.toml": "[engine]\ntimeout = 0.3"})
+    with pytest.raises(EngineError, match=r"more than 0\.3 seconds"):
+        opened(tmp_path, wrapper(f"query: {slow}")).query(VALUES)
+
+
+def test_a_vanished_column_fails_only_the_queries_that_need_it(database, tmp_path):
+    table(database, "INTEGER", 1)
+    project = opened(tmp_path, wrapper(view=":v ?V ; :n ?n"))
+    assert rows(project.query(VALUES)) == [(1,)]
+    with pytest.raises(SourceError, match="the table t has no column 'n'"):
+        project.query("SELECT (COUNT(*) AS ?c) { ?t :n ?n }")
+
+
+@only("postgresql")
+def test_the_manuals_example(database, tmp_path, monkeypatch):
+    page = (REPOSITORY / "docs/databases.md").read_text()
+    blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)))
+    database.run(blocks["sql"])
+    monkeypatch.setenv("PG_URL", database.url)
+    make_project(tmp_path, blocks["turtle"], {"orders.yaml": blocks["yaml"]})
+    project = bolster.open(tmp_path)
+    assert [str(total) for (total,) in rows(project.query(blocks["sparql"]))] == ["19.99"]
+    (sent,) = project.explain(blocks["sparql"])["statements"]
+    assert sent["sql"] == " ".join(blocks["text"].split())
