@@ -12,6 +12,7 @@ from bolster.model.views import Attribute
 from bolster.model.wrapper import Formula
 from bolster.sources.checks import Check, Value
 from bolster.sources.columns import Cleaned, Columns
+from bolster.sources.forms import remedy_for
 from bolster.sources.parse import NESTED, is_blank, natural_datatype
 from bolster.sources.raw import Raw, Reading, loose
 from bolster.sql import text as sql
@@ -33,6 +34,7 @@ _BELIES_GUESS = {
     **dict.fromkeys((INTEGER, DECIMAL, DOUBLE), r"\W*0\d.*|\s*\+.*"),
     BOOLEAN: r"(?i)\W*(t|f|y|n|yes|no|0|1)\W*",
 }
+_TWO_WAYS = ", and the column does not settle which way to read that"
 
 
 class Unfit(SourceError):
@@ -45,7 +47,7 @@ class Attributes:
         self._header, self._types = raw.header, types
         self._wrapper, self._name = reading.wrapper, reading.file.name
         self._columns = Columns(reading, raw)
-        self.layers = self._columns.layers
+        self.layers, self.forms = self._columns.layers, self._columns.forms
 
     def filter(self) -> Value | None:
         wrapper = self._wrapper
@@ -109,7 +111,9 @@ class Attributes:
             "The column got that type when the wrapper was registered. "
             f"Correct the value, set columns.{name}.type, or set on_bad_value: skip."
         )
-        checks = tuple(replace(check, remedy=remedy) for check in value.checks)
+        checks = tuple(
+            c if c.after == _TWO_WAYS else replace(c, remedy=remedy) for c in value.checks
+        )
         return value if guess in (STRING, NESTED) else replace(value, checks=checks)
 
     def _converted(self, value: Value, datatype: str, what: str) -> Value:
@@ -128,7 +132,8 @@ class Attributes:
     def _parsed(self, cleaned: Cleaned, datatype: str, what: str, column: str | None) -> Value:
         datatype = STRING if datatype == NESTED else datatype
         scalar = self.layers.share(sql.when(sql.not_(cleaned.refused), cleaned.value))
-        parsed = self._columns.parser(column).parse(scalar, cleaned.type, datatype)
+        parser = self._columns.parser(column)
+        parsed = parser.parse(scalar, cleaned.type, datatype)
         parsed = replace(parsed, columns=tuple(map(self.layers.share, parsed.columns)))
         value, sql_type = parsed.columns[0], sql_types(parsed.kind)[0]
         if value == cleaned.value:
@@ -140,7 +145,13 @@ class Attributes:
         if datatype == STRING and column:
             remedy = "Add a list to `unnest`, name an object's field, or set on_bad_value: skip."
         check = Check("bad_value", failed, f"{what} has ", cleaned.value, after, remedy)
-        return Value(value, sql_type, (check,), parsed)
+        if not (column and parser.form and parser.form.doubt != sql.FALSE):
+            return Value(value, sql_type, (check,), parsed)
+        doubt = sql.coalesce(parser.form.doubt, sql.FALSE)
+        remedy = remedy_for(column, datatype in (DATE, DATE_TIME))
+        doubtful = replace(check, failed=doubt, after=_TWO_WAYS, remedy=remedy)
+        checks = doubtful, replace(check, failed=sql.and_(failed, sql.not_(doubt)))
+        return Value(value, sql_type, checks, parsed)
 
     def _operand(self, name: str, as_text: bool) -> Value:
         """The column as an expression sees it."""
@@ -152,7 +163,11 @@ class Attributes:
         if datatype == NESTED:
             return _nested(cleaned)
         rules = self._columns.rules(name)
-        if as_text and cleaned.type == "VARCHAR" and not (declared or rules.formats):
+        if (
+            as_text
+            and cleaned.type == "VARCHAR"
+            and not (declared or rules.formats or rules.decimal_mark)
+        ):
             return self._column(name, STRING)
         value = self._column(name, declared)
         sql_type = self._operand_type(name, value, datatype)

@@ -53,19 +53,26 @@ def read_together(reading: Reading, batch: Batch, read: Callable[[Reading], Raw]
     reading.session.rows(f"CREATE TEMP TABLE batch({', '.join(f'{n} VARCHAR' for n in names)})")
     required = [n for n in columns if n not in rules or not rules[n].optional]
     absent = RawColumn(sql.NULL)
+    has_points = True
     for file in batch:
         raw = read(replace(reading, file=file))
         if raw.header.empty:
             continue
         if raw.problems or not raw.columns.keys() >= set(required):
             return None
+        has_points &= raw.has_points
         found = [raw.columns.get(name, absent) for name in columns]
         if any(each.type != "VARCHAR" or (is_json and each.untyped) for each in found):
             return None
         items = [part for each in found for part in _parts(each, is_json)]
         selected = ", ".join([FILE_COLUMN, *items])
         reading.session.rows(f"INSERT INTO batch SELECT {selected} FROM {raw.source}")
-    return Raw(Header(wrapper.columns), f"(SELECT *, rowid AS {ROW_COLUMN} FROM batch)", columns)
+    return Raw(
+        Header(wrapper.columns),
+        f"(SELECT *, rowid AS {ROW_COLUMN} FROM batch)",
+        columns,
+        has_points=has_points,
+    )
 
 
 def _parts(column: RawColumn, is_json: bool) -> list[str]:

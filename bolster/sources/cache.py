@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import Any
 from bolster.sources.files import current_stamp
 
 # Raised whenever staging would give another result, so that nothing staged before is used.
-STAGING_VERSION = 3
+STAGING_VERSION = 4
 
 
 def digest(*parts: object) -> str:
@@ -56,11 +57,13 @@ class Cache:
         write_atomically(path, f"{seal(text)}\n{text}")
         return json.loads(text)
 
-    def keep_only(self, wrapper: str, keys: Collection[str]) -> None:
-        with suppress(OSError):
-            for path in (self._folder / wrapper).iterdir():
-                if not path.name.startswith(".") and path.name.partition(".")[0] not in keys:
-                    path.unlink(missing_ok=True)
+    def keep_only(self, wrapper: str, keys: Collection[str], grace: float = 0) -> None:
+        """Entries under `grace` seconds old stay too, since another process may be reading them."""
+        for path in (self._folder / wrapper).glob("[!.]*"):
+            with suppress(OSError):
+                is_unused = path.name.partition(".")[0] not in keys
+                if is_unused and not (grace and time.time() - path.stat().st_mtime < grace):
+                    path.unlink()
 
     def discard(self, wrapper: str) -> None:
         shutil.rmtree(self._folder / wrapper, ignore_errors=True)

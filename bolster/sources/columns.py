@@ -1,17 +1,20 @@
 """A file's raw columns, cleaned and typed by a wrapper's rules, in layers of SELECTs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bolster.model.datatypes import COLUMN_TYPES
 from bolster.model.declaration import ColumnRules
 from bolster.model.wrapper import FILE_COLUMN
+from bolster.sources.forms import NUMERIC_DAY, Form, Found, number_pattern
 from bolster.sources.parse import (
     ISO_DAY,
     ISO_MOMENT,
     NESTED,
     Parser,
+    Trial,
+    Unsettled,
     is_blank,
     natural_datatype,
     trimmed,
@@ -31,6 +34,16 @@ LOOKS = {
     DATE: ISO_DAY,
     DATE_TIME: f"{ISO_MOMENT}|{ISO_DAY}",
 }
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = rf"({NUMERIC_DAY}|\d{{4}}[-/]\d\d?[-/]\d\d?|(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,)[ -]\d{{4}})"
+_WHOLE = r"0|[1-9]\d{0,18}"
+# What all values look like, what at least one does, and the types that they then have.
+_OTHER_FORMS = (
+    (rf"-?({_WHOLE}|[1-9]\d{{0,2}}(,\d{{3}})+)", ".*,.*,.*", [INTEGER, DECIMAL, DOUBLE]),
+    *((number_pattern(mark, _WHOLE), r".*\d,.*", [DECIMAL, DOUBLE]) for mark in ".,"),
+    (_DAY, ".*", [DATE, DATE_TIME]),
+    (_DAY + r"([ T]\d\d?:\d\d(:\d\d(\.\d{1,6})?)?( [AP]M)?)?", ".*", [DATE_TIME]),
+)
 _WIDER = {INTEGER: [DECIMAL, DOUBLE], DECIMAL: [DOUBLE], FLOAT: [DOUBLE], DATE: [DATE_TIME]}
 _NO_RULES = ColumnRules.model_construct()
 
@@ -38,7 +51,11 @@ _NO_RULES = ColumnRules.model_construct()
 class Layers:
     """Named expressions over a source. Each stands in the first layer that has all it uses."""
 
-    def __init__(self, reading: Reading, source: str) -> None:
+    def __init__(self, reading: Reading, source: str, sample: str | None = None) -> None:
+        """With a `sample`, the source is read once, and what is `assumed` is checked then."""
+        self._sample = sample
+        self.assumed: list[str] = []
+        self.trial = Trial(self._measure_sample, self.assumed.append) if sample else None
         self._session = reading.session
         self._source = source
         self._names: dict[str, str] = {}
@@ -72,7 +89,20 @@ class Layers:
         return self.recipe(items, where).select(items, self._source)
 
     def measure(self, aggregates: list[str], where: str | None = None) -> tuple[Any, ...]:
+        if self._sample:
+            raise Unsettled
         return self._session.row(self.select(aggregates, where))
+
+    def _measure_sample(self, aggregates: list[str]) -> tuple[Any, ...]:
+        return self._session.row(self.recipe(aggregates).select(aggregates, str(self._sample)))
+
+    def first(self, test: str) -> str | None:
+        """The file of a row where the test holds. It stops at the first."""
+        rows = self.recipe([], test).select([FILE_COLUMN], self._sample or self._source)
+        found = self._session.rows(f"{rows} LIMIT 1")
+        if self._sample and not found:
+            self.assumed.append(sql.not_(test))
+        return str(found[0][0]) if found else None
 
     def type_of(self, value: str) -> str:
         return self._session.describe(self.select([value]))[0][1]
@@ -89,10 +119,14 @@ class Cleaned:
 
 class Columns:
     def __init__(self, reading: Reading, raw: Raw) -> None:
-        self.layers = Layers(reading, raw.source)
+        self.layers = Layers(reading, raw.source, raw.sample)
         self._raw = {**raw.columns, FILE_COLUMN: RawColumn(FILE_COLUMN)}
         self._declaration = reading.wrapper.declaration
         self._in_place = raw.in_place is not None
+        self._has_points, self._elsewhere = raw.has_points, reading.forms
+        self.forms: Found = {}
+        # A value must not depend on which other rows were fetched with it.
+        self._in_part = reading.wrapper.format == "database"
 
     def rules(self, name: str) -> ColumnRules:
         return self._declaration.columns.get(name, _NO_RULES)
@@ -107,7 +141,24 @@ class Columns:
     def parser(self, name: str | None = None) -> Parser:
         rules = _NO_RULES if name is None else self.rules(name)
         formats = rules.formats or self._declaration.read.date_format
-        return Parser(self.layers.measure, self.layers.share, formats, rules.timezone)
+        form = None if name is None else self._form(name)
+        if form and self._in_part:
+            form = replace(form, first=lambda _: None) if form.mark else None
+        return Parser(
+            self.layers.measure, self.layers.share, formats, rules.timezone, form, self.layers.trial
+        )
+
+    def _form(self, name: str) -> Form:
+        raw = self._raw.get(name) or RawColumn(sql.NULL)
+        mark = self.rules(name).decimal_mark or self._declaration.read.decimal_mark
+        if natural_datatype(raw.type) != STRING:
+            is_number = sql.TRUE
+        elif raw.json_type:
+            is_number = f"({raw.json_type} IS NOT DISTINCT FROM 'DOUBLE')"
+        else:
+            is_number = sql.FALSE
+        settled = self.forms, self._elsewhere
+        return Form(name, self.layers.first, *settled, mark, self._has_points, is_number)
 
     def cleaned(self, name: str) -> Cleaned:
         raw = self._raw.get(name) or RawColumn(sql.cast(sql.NULL, "VARCHAR"))
@@ -143,6 +194,19 @@ class Columns:
             return sql.FALSE
         return test
 
+    def _in_other_forms(self, text: str) -> list[str]:
+        """A number must have a comma somewhere, since dots and spaces also group codes."""
+        found = next(
+            (
+                types
+                for look, telling, types in _OTHER_FORMS
+                if not self.layers.first(sql.not_(sql.matches(text, look)))
+                and self.layers.first(sql.matches(text, telling))
+            ),
+            [],
+        )
+        return list(found)
+
     def possible_types(self, name: str) -> list[str] | None:
         """The datatypes that all of its values have, narrowest first; None if it has none."""
         cleaned, rules = self.cleaned(name), self.rules(name)
@@ -166,5 +230,9 @@ class Columns:
         if NESTED not in found and (rules.formats or rules.timezone):
             timed = rules.timezone or any(re.search("%-?[HIXTc]", each) for each in rules.formats)
             return [DATE_TIME if timed else DATE]
+        if not found and raw.untyped and not self._in_part:
+            found = self._in_other_forms(text)
+        if rules.decimal_mark and NESTED not in found and INTEGER not in found:
+            return [DECIMAL, DOUBLE]
         natural = natural_datatype(cleaned.type)
         return list(dict.fromkeys([*found, natural, *_WIDER.get(natural, []), STRING]))

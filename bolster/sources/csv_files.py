@@ -1,14 +1,20 @@
 """CSV and TSV. The header is found in Python; the engine reads the rows, with nothing guessed."""
 
+import shutil
+from codecs import BOM_UTF8
+from pathlib import Path
+
 from bolster.errors import EngineError
 from bolster.model.facts import ROW_COLUMN
 from bolster.model.wrapper import FILE_COLUMN, Wrapper
+from bolster.sources.archives import open_bytes
 from bolster.sources.csv_layout import MAX_LINE, Layout, layout_of
 from bolster.sources.files import FileVersion
 from bolster.sources.problems import Problem, counted, quoted
 from bolster.sources.raw import Header, Raw, RawColumn, Reading, engine_path, locate
 from bolster.sql import text as sql
 
+_SAMPLE = 20_000  # rows
 _REMEDY = "Repair the row, or set on_bad_row: skip."
 
 
@@ -32,28 +38,62 @@ def read(reading: Reading) -> Raw:
         _load(reading, layout, kept, None)
     name = sql.string(reading.file.base_name)
     source = f"(SELECT *, rowid AS {ROW_COLUMN}, {name} AS {FILE_COLUMN} FROM raw WHERE NOT again)"
-    return Raw(layout.header, source, columns, _bad_rows(reading, layout))
+    # Where decimal commas are the custom, programs save with another delimiter.
+    has_points = layout.delimiter == ","
+    return Raw(layout.header, source, columns, _bad_rows(reading, layout), has_points=has_points)
+
+
+def streamed(reading: Reading) -> Raw:
+    """For one pass over a large file, which fails at any row that `read` would report."""
+    layout = layout_of(reading.wrapper, reading.file)
+    positions = locate(reading.wrapper.columns, layout.header.names)
+    columns = {name: RawColumn(f"c{i}", untyped=True) for name, i in positions.items()}
+    rows = _select(reading, layout, sorted(set(positions.values())), layout.newline, False)
+    source = f"""(SELECT *, {sql.string(reading.file.base_name)} AS {FILE_COLUMN} FROM ({rows})
+        WHERE if(again, error('the header is repeated'), true))"""
+    reading.session.rows(f"CREATE OR REPLACE TEMP TABLE head AS FROM {source} LIMIT {_SAMPLE}")
+    return Raw(layout.header, source, columns, has_points=layout.delimiter == ",", sample="head")
 
 
 def _load(reading: Reading, layout: Layout, kept: list[int], newline: str | None) -> None:
+    rows = _select(reading, layout, kept, newline, True)
+    reading.session.rows(f"CREATE OR REPLACE TEMP TABLE raw AS {rows}")
+    reading.advanced(0.4)
+
+
+def _body(reading: Reading, layout: Layout, newline: str | None, lenient: bool) -> Path:
+    """A UTF-8 copy of what follows the header."""
+    is_utf8 = reading.wrapper.declaration.read.encoding == "utf-8"
     with reading.text("" if newline else None) as stream:
-        for _ in range(layout.lines):
-            stream.readline()
-        path = engine_path(str(reading.copy(stream)))
+        head = "".join(stream.readline() for _ in range(layout.lines))
+        if lenient or not is_utf8:
+            return reading.copy(stream)
+    # The engine checks the encoding as it reads, so that nothing need be decoded here.
+    with open_bytes(reading.file) as raw, open(reading.scratch / "text", "wb") as out:
+        has_mark = raw.read(len(BOM_UTF8)) == BOM_UTF8
+        raw.seek(len(head.encode()) + has_mark * len(BOM_UTF8))
+        shutil.copyfileobj(raw, out, 1 << 20)
+    return reading.scratch / "text"
+
+
+def _select(
+    reading: Reading, layout: Layout, kept: list[int], newline: str | None, lenient: bool
+) -> str:
+    path = engine_path(str(_body(reading, layout, newline, lenient)))
+    reading.advanced(0.1)
     names = [f"c{i}" for i in range(len(layout.header.names))]
     items = [f"trim(c{i}) AS c{i}" if layout.padded else f"c{i}" for i in kept]
     items.append(f"{_repeats_header(layout.header)} AS again")
     types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     ending = (newline or "\n").replace("\r", r"\r").replace("\n", r"\n")
     filled = f"CASE WHEN c0 > '!' THEN true ELSE trim(concat({', '.join(names)})) <> '' END"
-    reading.session.rows(
-        f"""CREATE OR REPLACE TEMP TABLE raw AS SELECT {", ".join(items)} FROM read_csv({path},
+    # The engine's buffers grow with the longest line that it must expect.
+    limits = f"max_line_size = {MAX_LINE}, store_rejects = true, " if lenient else ""
+    return f"""SELECT {", ".join(items)} FROM read_csv({path},
             columns = {{{types}}}, auto_detect = false, header = false,
             delim = {sql.string(layout.delimiter)}, quote = '"', escape = '"', comment = '',
-            new_line = '{ending}', compression = 'none', max_line_size = {MAX_LINE},
-            hive_partitioning = false, store_rejects = true)
+            new_line = '{ending}', compression = 'none', {limits}hive_partitioning = false)
         WHERE {filled}"""
-    )
 
 
 def _repeats_header(header: Header) -> str:

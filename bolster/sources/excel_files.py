@@ -15,7 +15,7 @@ from bolster.sources.raw import Header, Raw, RawColumn, Reading, loose
 from bolster.sql import text as sql
 
 if TYPE_CHECKING:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 
 @contextmanager
@@ -36,6 +36,10 @@ def sheets(path: str) -> list[str]:
         return _filled(workbook)
 
 
+def _sheet(workbook: "CalamineWorkbook", name: str) -> "CalamineSheet":
+    return workbook.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _filled(workbook: "CalamineWorkbook") -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
@@ -44,14 +48,14 @@ def _filled(workbook: "CalamineWorkbook") -> list[str]:
         for each in workbook.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     ]
-    return [n for n in names if len(names) == 1 or workbook.get_sheet_by_name(n).height]
+    return [n for n in names if len(names) == 1 or _sheet(workbook, n).height]
 
 
 def head(reading: Reading, count: int = 100) -> list[list[str]]:
     """The first rows of `read.sheet`, or else of the first sheet with cells."""
     with _workbook(reading.unpacked()) as workbook:
         names = [reading.wrapper.declaration.read.sheet or "", *_filled(workbook)]
-        sheet = next((workbook.get_sheet_by_name(name) for name in names if name), None)
+        sheet = next((_sheet(workbook, name) for name in names if name), None)
         rows = sheet.to_python(nrows=count, preserve_errors=True) if sheet else []
     return [[_text(cell).lstrip(NUMBER_MARK) for cell in row] for row in rows]
 
@@ -85,7 +89,7 @@ def read(reading: Reading) -> Raw:
         for name, each in raw.columns.items()
     }
     header = Header(tuple(n.lstrip(NUMBER_MARK) for n in raw.header.names), raw.header.empty)
-    return replace(raw, header=header, columns=columns)
+    return replace(raw, header=header, columns=columns, has_points=False)
 
 
 def _columns(reading: Reading) -> set[str]:
@@ -97,7 +101,7 @@ def _columns(reading: Reading) -> set[str]:
 
 def _as_csv(reading: Reading, workbook: "CalamineWorkbook", sheet: str, number: int) -> Reading:
     path = reading.scratch / f"sheet{number}"
-    cells = workbook.get_sheet_by_name(sheet)
+    cells = _sheet(workbook, sheet)
     with path.open("w", encoding="utf-8", newline="") as out:
         rows = cells.iter_rows(preserve_errors=True) if cells.height else ()
         csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_text, row) for row in rows)

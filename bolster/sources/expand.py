@@ -100,7 +100,7 @@ class _Expansion:
         self._count = 0
         self._numbers: dict[str | None, int] = {}
         self._columns: dict[str | None, dict[str, RawColumn]] = {}
-        self._header = raw.header
+        self._raw = raw
         self._store(
             None, raw.source, raw.columns, f"{ROW_COLUMN} AS id0, {ROW_COLUMN}, {FILE_COLUMN}"
         )
@@ -113,10 +113,10 @@ class _Expansion:
             (self._unnest if name in self._wrapper.unnest else self._join)(name)
         columns = self._visible(None)
         record = columns[RECORD_COLUMN].sql
-        for name, n in self._numbers.items():
-            if name is not None:
+        for entry, n in self._numbers.items():
+            if entry is not None:
                 label = f"({record} || '.{n}.' || id{n} || '.')"
-                columns[dotted([name, RECORD_COLUMN])] = RawColumn(label)
+                columns[dotted([entry, RECORD_COLUMN])] = RawColumn(label)
         wanted = {name: columns[name] for name in self._wrapper.mentioned if name in columns}
         items, kept = self._selected(wanted, whole=False)
         order = ", ".join(f"id{n}" for n in self._numbers.values())
@@ -125,7 +125,7 @@ class _Expansion:
             SELECT {", ".join([ROW_COLUMN, FILE_COLUMN, *items])}
             FROM {self._rows()} ORDER BY {order}"""
         )
-        return Raw(self._header, "expanded", kept, self._problems)
+        return replace(self._raw, source="expanded", columns=kept, problems=self._problems)
 
     def _selected(
         self, columns: dict[str, RawColumn], whole: bool
@@ -169,7 +169,7 @@ class _Expansion:
         }
 
     def _attributes(self, entry: str, source: str, formula: Formula | None = None) -> Attributes:
-        raw = Raw(self._header, source, self._visible(entry))
+        raw = replace(self._raw, source=source, columns=self._visible(entry))
         columns = Columns(self._reading, raw)
         found = (
             {c: columns.possible_types(c) or [STRING] for c in formula.columns} if formula else {}

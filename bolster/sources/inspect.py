@@ -4,7 +4,8 @@ import csv
 import io
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,16 @@ from typing import Any
 from bolster.engines.duck import Engine
 from bolster.errors import EngineError, InvalidInput, SourceError
 from bolster.model.release import ONTOLOGY
-from bolster.model.wrapper import Wrapper
+from bolster.model.wrapper import RECORD_COLUMN, Wrapper
 from bolster.sources import csv_files, rdf_files, readers
-from bolster.sources.archives import open_bytes
+from bolster.sources.archives import file_format, open_bytes
 from bolster.sources.batches import Batch, read_together
 from bolster.sources.cache import Cache, digest
 from bolster.sources.columns import Columns
 from bolster.sources.files import FileVersion, unexpand
+from bolster.sources.parse import Unsettled
 from bolster.sources.piece import Piece
+from bolster.sources.prepared import Progress
 from bolster.sources.problems import Problem, unreadable
 from bolster.sources.raw import Header, Reading, escaped
 from bolster.sources.remote import base_iri
@@ -28,6 +31,7 @@ from bolster.sql import text as sql
 from bolster.vocabulary import ONTOLOGY_GRAPH
 
 Types = dict[str, list[str]]  # for each column that has values, the datatypes that all of them have
+LARGE = 2**23  # bytes
 # These are not cached: a full disk or a lack of permission may pass while the file stays as it is.
 _READ_ERRORS = (OSError, UnicodeError, SourceError, EngineError, InvalidInput, csv.Error)
 
@@ -49,7 +53,8 @@ _csv_header = lru_cache(maxsize=2**16)(csv_files.header)
 
 
 class Inspector:
-    def __init__(self, state: Path, engine: Engine) -> None:
+    def __init__(self, state: Path, engine: Engine, progress: Progress = lambda *_: None) -> None:
+        self._progress = progress
         self.cache = Cache(state / "staged")
         self._staged, self._scratch = state / "staged", state / "tmp"
         self._engine = engine
@@ -90,14 +95,18 @@ class Inspector:
         return [found]
 
     def pieces(
-        self, wrapper: Wrapper, batch: Batch, types: Mapping[str, str]
+        self, wrapper: Wrapper, batch: Batch, types: Mapping[str, str], forms: Mapping[str, str]
     ) -> list[tuple[str, Piece]]:
         """Each with the Parquet file that holds its rows."""
-        topic = digest(sorted(types.items()))
+        topic = digest(sorted(types.items()), sorted(forms.items()))
         target = self.cache.path(wrapper.name, f"{cache_key(wrapper, batch)}.{topic}.parquet")
 
         def question(reading: Reading) -> Any:
-            piece = _staged(reading, batch, types, target)
+            def advanced(share: float) -> None:
+                if reading.file.size > LARGE:
+                    self._progress(f"Staging {reading.file.name}: {share:.0%}", 0, 1)
+
+            piece = _staged(replace(reading, forms=forms, advanced=advanced), batch, types, target)
             return piece and piece.to_json()
 
         try:
@@ -107,7 +116,7 @@ class Inspector:
                 return [(str(target), Piece(problems=(_problem(wrapper, batch[0], error),)))]
             found = None
         if found is None:
-            return [each for file in batch for each in self.pieces(wrapper, (file,), types)]
+            return [each for file in batch for each in self.pieces(wrapper, (file,), types, forms)]
         piece = Piece.from_json(found)
         return [(batch[0].path if piece.in_place else str(target), piece)]
 
@@ -171,6 +180,16 @@ def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Pa
         with open_bytes(reading.file) as stream:
             where = (wrapper.graph, target, reading.session, reading.scratch)
             return rdf_files.stage(stream, wrapper.format, base, *where)
+    is_plain = not (
+        wrapper.entries or wrapper.dedupe or wrapper.where or RECORD_COLUMN in wrapper.mentioned
+    )
+    if (
+        is_plain
+        and reading.file.size > LARGE
+        and file_format(wrapper, reading.file) in ("csv", "tsv")
+    ):
+        with suppress(Unsettled, EngineError):  # it is then read with care, and held meanwhile
+            return stage(reading, csv_files.streamed(reading), types, target)
     raw = read_together(reading, batch, readers.read)
     piece = stage(reading, raw, types, target) if raw else None
     if piece and piece.problems and len(batch) > 1:

@@ -14,6 +14,7 @@ from bolster.model.datatypes import (
     primitive,
 )
 from bolster.model.kinds import TEXT, Lexical, LiteralKind, Native, exact
+from bolster.sources.forms import Form
 from bolster.sql import text as sql
 from bolster.sql.spelling import NO_ZONE, Columns, spell, sql_types
 from bolster.sql.values import in_bounds, written_zone
@@ -38,7 +39,14 @@ ISO_DAY = r"\d{4}-\d\d-\d\d"
 ISO_MOMENT = ISO_DAY + r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?" + _OFFSET + "?"
 _MOMENT = ISO_MOMENT.replace(ISO_DAY, r"\d{4}[-/.]\d\d?[-/.]\d\d?") + r"|\d{4}[-/.]\d\d?[-/.]\d\d?"
 # Spellings that can mean only one day.
-_PLAIN_DAYS = ("%Y%m%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_NAMED_DAYS = [
+    f"{weekday}{day}".replace("%b", month)
+    for weekday in ("", "%a, ", "%A, ")
+    for month in ("%b", "%B")
+    for day in ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%d/%b/%Y")
+]
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_IN_WORDS = [day + clock for clock in _CLOCKS for day in (*_NAMED_DAYS, "%Y-%m-%d")]
 # Spellings that the engine's own cast reads exactly, at a tenth of the cost of the general rules.
 _PLAIN = {
     INTEGER: r"-?\d{1,18}",
@@ -48,6 +56,7 @@ _PLAIN = {
     DATE: r"[1-9]\d{3}-\d\d-\d\d",
     DATE_TIME: r"[1-9]\d{3}-\d\d-\d\d[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?Z?",
 }
+_DIGITS_64 = 18
 _NATURAL = {
     "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER": INTEGER,
     r"DECIMAL\(.*\)": DECIMAL,
@@ -71,8 +80,21 @@ class Parsed:
         return spell(self.kind, self.columns)
 
 
+class Unsettled(Exception):
+    """The first rows of a file do not tell how to read the rest."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """`measure` sees only the first rows; `assume` takes a test that no later row may fail."""
+
+    measure: Callable[[list[str]], tuple[Any, ...]]
+    assume: Callable[[str], None]
+
+
 def is_blank(text: str) -> str:
-    return sql.matches(text, _BLANK + "*")
+    has_ink = f"({text} >= '!' AND {text} < '~')"  # which spares most values the pattern
+    return sql.case((has_ink, sql.FALSE), otherwise=sql.matches(text, _BLANK + "*"))
 
 
 def trimmed(text: str) -> str:
@@ -87,6 +109,8 @@ class Parser:
     share: Callable[[str], str]
     formats: tuple[str, ...] = ()
     timezone: str | None = None
+    form: Form | None = None  # with none, numbers have points and dates the year first
+    trial: Trial | None = None
 
     def parse(self, value: str, sql_type: str, datatype: str) -> Parsed:
         natural = natural_datatype(sql_type)
@@ -146,9 +170,16 @@ class Parser:
     def _text(self, value: str, datatype: str) -> Parsed:
         if datatype not in LEXICAL_SPACE:
             return Parsed(Lexical(datatype), (value,))
-        if plain := self._plain(value, datatype):
+        plain = self._plain(value, datatype)
+        text = value if plain else self.share(trimmed(value))
+        is_whole = primitive(datatype) == INTEGER
+        if self.form and primitive(datatype) in (INTEGER, DECIMAL, FLOAT, DOUBLE):
+            if not (plain and is_whole):
+                text = self.share(self.form.number(text, plain is not None, is_whole))
+        elif self.form and datatype in (DATE, DATE_TIME) and not (plain or self.formats):
+            text = self.share(self.form.date(text))
+        if plain and text == value:
             return plain
-        text = self.share(trimmed(value))
         if primitive(datatype) in (INTEGER, DECIMAL):
             return self._exact(text, datatype)
         if datatype == DATE_TIME:
@@ -186,11 +217,17 @@ class Parser:
             point = f"strpos({text} || '.', '.')"
             aggregates.append(f"max({point} - if({text} < '0', 2, 1))")
             aggregates.append(f"max(strlen({text}) - {point})")
-        plain, *size = self.measure(aggregates)
+        plain, *size = (self.trial or self).measure(aggregates)
         if not plain:
             return None
+        if self.trial and size:  # with all the room that 64 bits have
+            if size[0] + max(size[1], 0) > _DIGITS_64:
+                raise Unsettled
+            size[0] = _DIGITS_64 - max(size[1], 0)
         kind = exact(datatype, size[0], max(size[1], 0)) if size else Native(datatype)
         value = self.share(f"TRY_CAST({text} AS {sql_types(kind)[0]})")
+        if self.trial:
+            self.trial.assume(_stays_plain(text, value, kind))
         if datatype != DATE_TIME:
             return Parsed(kind, (value,))
         zone = f"if(ends_with({text}, 'Z'), 0, {NO_ZONE})"
@@ -226,8 +263,9 @@ class Parser:
         options = [_by_format(bare, re.sub(r" ?(%z|Z)$", "", each)) for each in self.formats]
         dashed = rf"regexp_replace({bare}, '^(\d+)[/.](\d+)[/.]', '\1-\2-')"
         options.append(sql.when(sql.matches(text, _MOMENT), f"TRY_CAST({dashed} AS TIMESTAMP)"))
-        spelled = sql.coalesce(*(_by_format(text, each) for each in _PLAIN_DAYS))
-        options.append(sql.when(sql.matches(text, r"\d{8}|.*[A-Za-z]{3}.*"), spelled))
+        options.append(sql.when(sql.matches(text, r"\d{8}"), _by_format(text, "%Y%m%d")))
+        in_words = sql.matches(bare, ".*([A-Za-z]{3}|[AaPp][Mm]).*")
+        options.append(sql.when(in_words, _by_format(self.share(dashed), *_IN_WORDS)))
         local = self.share(sql.coalesce(*options))
         return self.share(sql.when(f"(year({local}) BETWEEN 1 AND 9999)", local))
 
@@ -246,8 +284,23 @@ class Parser:
         return f"({local} - to_minutes({zone} % {NO_ZONE}))", zone
 
 
-def _by_format(text: str, format: str) -> str:
-    moment = f"CAST(try_strptime({text}, {sql.string(format)}) AS TIMESTAMP)"
+def _stays_plain(text: str, value: str, kind: Native) -> str:
+    """Whether the cast was exact. Printing the value costs less than a pattern."""
+    if kind.datatype == INTEGER:
+        return f"(CAST({value} AS VARCHAR) = {text} AND strlen({text}) <= {_DIGITS_64})"
+    if kind.datatype == DATE:
+        return f"(CAST({value} AS VARCHAR) = {text} AND {text} LIKE '____-__-__')"
+    if kind.datatype == DECIMAL:
+        fraction = rf"(?:\.\d{{1,{kind.scale}}})?" if kind.scale else ""
+        fits = sql.matches(text, rf"-?\d{{1,{kind.digits}}}{fraction}")
+        return sql.case((f"CAST({value} AS VARCHAR) = {text}", sql.TRUE), otherwise=fits)
+    if kind.datatype == DOUBLE:
+        return f"(isfinite({value}) AND {text} >= '-' AND NOT contains({text}, '_'))"
+    return sql.matches(text, _PLAIN[kind.datatype])
+
+
+def _by_format(text: str, *formats: str) -> str:
+    moment = f"CAST(try_strptime({text}, {sql.strings(formats)}) AS TIMESTAMP)"
     # %Y would take "20" for the year 20, and every format takes words such as "epoch".
     return sql.when(rf"(regexp_matches({text}, '\d') AND year({moment}) >= 1000)", moment)
 

@@ -9,6 +9,7 @@ from typing import Any
 from bolster.model.facts import ROW_COLUMN, Column, Table
 from bolster.model.kinds import TEXT, Lexical, LiteralKind, Native, widen_literals
 from bolster.model.views import Attribute
+from bolster.sources.forms import Found
 from bolster.sources.parquet_files import ROW_NUMBER, ROWS_PER_FILE, read_parquet
 from bolster.sources.problems import Problem
 from bolster.sql.spelling import sql_types
@@ -50,6 +51,7 @@ class Piece:
     problems: tuple[Problem, ...] = ()
     predicates: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     classes: tuple[str, ...] = ()
+    forms: Found = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -70,6 +72,7 @@ class Piece:
             tuple(Problem(**p) for p in data["problems"]),
             data["predicates"],
             tuple(data["classes"]),
+            data["forms"],
         )
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from bolster.engines.duck import Engine
 from bolster.errors import SourceError
@@ -20,19 +21,21 @@ from bolster.sources.databases import Databases
 from bolster.sources.dedupe import last_records
 from bolster.sources.expand import joined_problem
 from bolster.sources.files import FileVersion, current_stamp, find_files, is_glob
+from bolster.sources.forms import agreed, is_affected
 from bolster.sources.inspect import Inspector, cache_key
 from bolster.sources.parquet_files import read_parquet
 from bolster.sources.parse import NESTED
-from bolster.sources.piece import Recipe, assemble, assemble_quads
+from bolster.sources.piece import Piece, Recipe, assemble, assemble_quads
 from bolster.sources.prepared import Prepared, Progress
 from bolster.sources.problems import Problem
-from bolster.sources.remote import Downloads, request_key
+from bolster.sources.remote import Downloads, concealed, request_key
 from bolster.vocabulary import STRING
 
 T = TypeVar("T")
 # The files that each schema version of one source matches, or why they cannot be listed.
 Pin = Mapping[Wrapper, tuple[FileVersion, ...] | Problem]
 _READERS_AT_ONCE = 4
+_GRACE = 60  # seconds, for what was staged from a URL: each query may get another reply
 
 
 class Sources:
@@ -45,11 +48,15 @@ class Sources:
         hosts: tuple[str, ...] = (),
     ) -> None:
         self._root = root
-        self._inspector = Inspector(state, engine)
+        self._inspector = Inspector(state, engine, lambda *step: self.progress(*step))
         self._downloads = Downloads(state / "downloads", progress, hosts)
         self.databases = Databases(root, state, engine, progress)
         self.progress = progress
         self._prepared: dict[str, tuple[object, Prepared]] = {}
+        # What running queries still read.
+        self._in_use: dict[str, WeakValueDictionary[int, Prepared]] = defaultdict(
+            WeakValueDictionary
+        )
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def pin(self, versions: Iterable[Wrapper], earlier: Pin | None = None) -> Pin:
@@ -94,9 +101,13 @@ class Sources:
             if known != pin or not prepared.is_reusable():
                 prepared = self.try_out(wrapper, pin)
                 self._prepared[wrapper.name] = pin, prepared
+                in_use = self._in_use[wrapper.name]
+                in_use[id(prepared)] = prepared
                 if not isinstance(files := pin[wrapper], Problem):
                     own = (cache_key(wrapper, (file,)) for file in files)
-                    self._inspector.cache.keep_only(wrapper.name, prepared.keys.union(own))
+                    keys = prepared.keys.union(own, *(each.keys for each in in_use.values()))
+                    is_fetched = any(each.declaration.read.url for each in pin)
+                    self._inspector.cache.keep_only(wrapper.name, keys, _GRACE * is_fetched)
             return prepared
 
     def try_out(self, wrapper: Wrapper, pin: Pin) -> Prepared:
@@ -123,11 +134,14 @@ class Sources:
         wrapper, joined = self._joined(wrapper, pin)
         types = self._types(wrapper, share.files)
         groups = list(batches(wrapper, share.files))
-        pieces = self._each(
-            f"Staging {wrapper.name}", groups, lambda b: self._inspector.pieces(wrapper, b, types)
-        )
-        found = (each for _, piece in pieces for each in piece.problems)
+        pieces, conflicts = self._pieces(wrapper, groups, types)
+        found = (*conflicts, *(each for _, piece in pieces for each in piece.problems))
         problems = (*share.problems, *joined.problems, *(_widened(wrapper, p) for p in found))
+        if (read := wrapper.declaration.read).url:  # a reply may repeat a secret
+            problems = tuple(
+                replace(p, cause=concealed(p.cause, read), remedy=concealed(p.remedy, read))
+                for p in problems
+            )
         singly = [(file,) for file in share.files]
         keys = joined.keys.union(cache_key(wrapper, batch) for batch in (*groups, *singly))
         filled = [(path, piece) for path, piece in pieces if piece.staged or piece.in_place]
@@ -148,6 +162,25 @@ class Sources:
             table = replace(table, sql=f"({Recipe().select(['*'], read_parquet([path]))})")
             staged, keys = {path: current_stamp(path)}, keys | {version}
         return Prepared(table, problems, folders, staged, keys)
+
+    def _pieces(
+        self, wrapper: Wrapper, groups: list[Batch], types: Mapping[str, str]
+    ) -> tuple[list[tuple[str, Piece]], list[Problem]]:
+        """A file that leaves the form of a column open is read again, as the others settle it."""
+
+        def staged(
+            todo: list[Batch], settled: Mapping[str, str]
+        ) -> dict[Batch, list[tuple[str, Piece]]]:
+            def work(batch: Batch) -> list[tuple[Batch, list[tuple[str, Piece]]]]:
+                return [(batch, self._inspector.pieces(wrapper, batch, types, settled))]
+
+            return dict(self._each(f"Staging {wrapper.name}", todo, work))
+
+        found = staged(groups, {})
+        settled, conflicts = agreed(wrapper, (p.forms for each in found.values() for _, p in each))
+        again = [b for b in groups if any(is_affected(p.forms, settled) for _, p in found[b])]
+        found |= staged(again, settled)
+        return [piece for each in found.values() for piece in each], conflicts
 
     def _ontology(self, release: Release) -> Prepared:
         with self._locks[ONTOLOGY]:
@@ -171,6 +204,9 @@ class Sources:
         for source, versions in release.sources.items():
             if previous and previous.sources.get(source) == versions:
                 continue
+            first = versions[0]
+            if len(versions) == 1 and first.declaration.read.url and not _untyped_columns(first):
+                continue  # there is nothing to learn that is worth a request
             pin = self.pin(versions)
             for wrapper in versions:
                 survey = self._survey(wrapper, pin)

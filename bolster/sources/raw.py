@@ -3,7 +3,7 @@
 import io
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -27,6 +27,7 @@ class Reading:
     file: FileVersion
     session: Session
     scratch: Path
+    forms: Mapping[str, str] = field(default_factory=dict)  # that the other files settle
     advanced: Callable[[float], None] = lambda share: None  # told how much of the file is done
 
     def text(self, newline: str | None = "") -> AbstractContextManager[TextIO]:
@@ -91,6 +92,8 @@ class Raw:
     columns: dict[str, RawColumn]
     problems: list[Problem] = field(default_factory=list)
     in_place: tuple[str, ...] | None = None
+    has_points: bool = True  # where nothing says otherwise, 1.234 has a decimal point
+    sample: str | None = None  # the first rows, of a source that is too large to hold
 
 
 @lru_cache(maxsize=4096)

@@ -1,19 +1,25 @@
 """Staging: a file's attributes are computed, checked over all rows, and written as Parquet."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
+from bolster.model.kinds import Native, exact
 from bolster.model.views import Attribute
 from bolster.sources.attributes import Attributes, Unfit
 from bolster.sources.checks import Check, Value, lost_values
+from bolster.sources.files import current_stamp
 from bolster.sources.parquet_files import read_parquet
 from bolster.sources.piece import Cells, Piece, Recipe
 from bolster.sources.problems import Problem
 from bolster.sources.raw import Raw, Reading
 from bolster.sql import text as sql
 from bolster.sql.spelling import sql_types
+from bolster.vocabulary import DECIMAL, INTEGER
 
 
 def stage(reading: Reading, raw: Raw, types: Mapping[str, str], target: Path) -> Piece:
@@ -26,12 +32,31 @@ def stage(reading: Reading, raw: Raw, types: Mapping[str, str], target: Path) ->
         return Piece(problems=(*raw.problems, Problem("unfit", unfit.cause, unfit.remedy)))
 
 
+@contextmanager
+def _reporting(reading: Reading, draft: Path, expected: float) -> Iterator[None]:
+    """Tells how far one statement has come, by the size of the file that it writes."""
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(0.2):
+            size = (current_stamp(draft) or (0, 0))[1]
+            reading.advanced(0.1 + 0.89 * min(size / expected, 1))
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+
+
 class _Stager:
     def __init__(self, reading: Reading, raw: Raw, types: Mapping[str, str]) -> None:
         self._reading, self._raw = reading, raw
         self._problems = list(raw.problems)
         attributes = Attributes(reading, raw, types)
-        self._layers = attributes.layers
+        self._layers, self._forms = attributes.layers, attributes.forms
         self._where: str | None = None
         if condition := attributes.filter():
             self._where = condition.sql
@@ -54,6 +79,9 @@ class _Stager:
         for i, each in enumerate(computed):
             typed = map(sql.cast, each.sql, sql_types(each.kind) if each.kind else ())
             items += map("{} AS {}".format, typed, _names(i, each))
+        if self._raw.sample:
+            return self._in_one_pass(items, stored, checks, target)
+        self._reading.advanced(0.7)
         rows = f"({self._layers.select(items or ['1 AS nothing'], self._where)})"
         draft = self._reading.scratch / "out"  # under its own name only once it is whole
         if self._raw.in_place is None:
@@ -65,7 +93,7 @@ class _Stager:
             replace(each, nullable=count < total) if count else Cells()
             for each, count in zip(computed if self._raw.in_place else stored, present, strict=True)
         )
-        piece = Piece(cells=cells, problems=tuple(self._problems))
+        piece = Piece(cells=cells, problems=tuple(self._problems), forms=self._forms)
         if not total:
             return piece
         if self._raw.in_place:
@@ -73,6 +101,43 @@ class _Stager:
         draft.replace(target)
         types = tuple(sql_types(each.kind)[0] if each.kind else "" for each in cells)
         return replace(piece, staged=True, types=types)
+
+    def _in_one_pass(
+        self, items: list[str], stored: list[Cells], checks: dict[Check, list[str]], target: Path
+    ) -> Piece:
+        """Stops at the first row that belies what the sample showed."""
+        session, scratch = self._reading.session, self._reading.scratch
+        belied = sql.or_(*map(sql.not_, self._layers.assumed))
+        items = [*items, f"if({belied}, error('unlike the first rows'), NULL) AS belied"]
+        recipe, draft, trial = self._layers.recipe(items), scratch / "out", scratch / "trial"
+
+        def write(source: str, path: Path) -> None:
+            rows = recipe.select(items, source)
+            session.rows(f"COPY ({rows}) TO {sql.string(str(path))} (FORMAT parquet)")
+
+        write(str(self._raw.sample), trial)
+        with (scratch / "text").open("rb") as text:
+            (count,) = session.row(f"SELECT count(*) FROM {self._raw.sample}")
+            share = sum(map(len, islice(text, count))) / (scratch / "text").stat().st_size
+        with _reporting(self._reading, draft, trial.stat().st_size / (share or 1)):
+            write(self._raw.source, draft)
+        rows = read_parquet([str(draft)])
+        total, present = self._count(rows, stored, checks)
+        cells = tuple(
+            replace(self._narrowed(each, rows), nullable=count < total) if count else Cells()
+            for each, count in zip(stored, present, strict=True)
+        )
+        types = tuple(sql_types(each.kind)[0] if each.kind else "" for each in stored)
+        draft.replace(target)
+        return Piece(bool(total), None, cells, types, tuple(self._problems), forms=self._forms)
+
+    def _narrowed(self, cells: Cells, rows: str) -> Cells:
+        kind, value = cells.kind, cells.sql[0]
+        if not (isinstance(kind, Native) and kind.datatype in (INTEGER, DECIMAL)):
+            return cells
+        ends = self._reading.session.row(f"SELECT min({value}), max({value}) FROM {rows}")
+        digits = max(len(str(abs(int(each)))) for each in ends)
+        return replace(cells, kind=exact(kind.datatype, digits, kind.scale))
 
     def _cells(self, attribute: Attribute) -> Cells:
         parsed = self._values[attribute].parsed if attribute in self._values else None

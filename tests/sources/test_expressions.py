@@ -9,8 +9,8 @@ from tests.support import make_project, rows, write
 pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
 DATA = """\
-a,zero,price,code,day,big,Two Words,none,version,at
-7,0,1.50,10115,20200201,9223372036854775807,"1,5",,1.10,2020-01-01T01:00:00+02:00
+a,zero,price,code,day,big,Two Words,none,version,at,word
+7,0,1.50,10115,20200201,9223372036854775807,"1,5",,1.10,2020-01-01T01:00:00+02:00,x
 """
 # The expression, the feature's range, and its value or what the failure says.
 VALUES = [
@@ -23,6 +23,7 @@ VALUES = [
     ("CAST(version AS VARCHAR)", "string", "1.10"),
     ("strptime(day, '%Y%m%d')", "date", "2020-02-01"),
     ("""replace("Two Words", ',', '.')""", "decimal", "1.5"),
+    ('"Two Words" * 2', "integer", "3"),
     ("coalesce(none, 'x')", "string", "x"),
     ("none + 1", "integer", None),
     ("CASE WHEN a > 5 THEN 'e0_' END", "string", "e0_"),
@@ -36,8 +37,8 @@ VALUES = [
 FAILURES = [
     ("a / 2", "integer", "'3.5', which is not a valid xsd:integer"),
     ("big * big * big", "integer", "cannot be computed from big"),
-    ("""CAST("Two Words" AS INTEGER)""", "integer", "Two Words = '1,5'"),
-    ('"Two Words" * 2', "integer", "Two Words is VARCHAR"),
+    ("CAST(word AS INTEGER)", "integer", "word = 'x'"),
+    ("word * 2", "integer", "word is VARCHAR"),
     ("prize * 2", "integer", "Did you mean 'price'?"),
     ("string_split(code, '1')", "string", "not a single value"),
 ]

@@ -31,7 +31,10 @@ TEXT = [
     ("decimal", ".5", "0.5"),
     ("decimal", "1.5e3", "1500"),
     ("decimal", "12345e-7", "0.0012345"),
-    *[("decimal", text, BAD) for text in (LONG + "2", "1,5", "NaN", "1e-99999999999999999999")],
+    *[
+        ("decimal", text, BAD)
+        for text in (LONG + "2", "1,500", "1,5,5", "NaN", "1e-99999999999999999999")
+    ],
     ("double", "0.1", "0.1"),
     ("double", "-inf", "-INF"),
     *[("double", text, BAD) for text in ("1e999", "1_0", "0x10")],
