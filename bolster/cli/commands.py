@@ -82,7 +82,7 @@ def init(
     then = (
         f"Try: bolster query lag-ratio{where}"
         if example
-        else "Describe your data in ontology/ and wrappers/."
+        else f"Try: bolster suggest DATA --write{where}"
     )
     say(f"Made a project in {root.resolve()}. {then}")
 
