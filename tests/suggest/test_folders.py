@@ -226,3 +226,17 @@ def test_nested_fields_may_differ_between_files(trial):
     trial.suggest({"log_4.json": '[{"at": {"x": 6}, "hits": [], "sizes": [5], "path": [[1, 1]]}]'})
     found = [trial.values(each) for each in (":atX", ":atY", ":hit/:n", ":size/:value", ":path")]
     assert found == [[1, 6], [2], [3, 4], [5] * 4, ["[[1,1]]"]]
+
+
+def test_ids_of_another_system_do_not_merge_nodes(trial):
+    trial.suggest({"customers.csv": CUSTOMERS})
+    found = trial.suggest({"other/customers.csv": CUSTOMERS.replace("Name", "Else")})
+    assert "registered with other values" in doubts(found["customers"])
+    assert trial.ask("SELECT (COUNT(DISTINCT ?x) AS ?n) { ?x :name ?v }") == [(10,)]
+
+
+def test_a_later_export_adds_to_the_same_nodes(trial):
+    trial.suggest({"customers.csv": CUSTOMERS})
+    trial.suggest({"customers_2025.csv": CUSTOMERS + "6,Name 6,Oslo\n"})
+    assert list(trial.report["files"]) == ["wrappers/customers_v2.yaml", "queries/customers_2.rq"]
+    assert trial.ask("SELECT (COUNT(*) AS ?n) { ?x a :Customer ; :name ?v }") == [(6,)]

@@ -7,6 +7,7 @@ from collections import Counter
 from decimal import Decimal
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.suggest import FOREIGN_KEYS, KEYS, found_in
@@ -22,18 +23,20 @@ def generate(format, folder):
 @pytest.mark.parametrize("format", ["csv", "parquet"])
 def test_tpch(trial, format):
     generate(format, trial.root / "data")
-    generate("csv", trial.root / "plain")
     trial.suggest()
     assert found_in(trial.report) == (KEYS, FOREIGN_KEYS)
 
-    def read(name):
-        with open(trial.root / "plain" / f"{name}.csv") as file:
+    def read(name, columns=None):
+        path = trial.root / "data" / f"{name}.{format}"
+        if format == "parquet":
+            return pq.read_table(path, columns=columns).to_pylist()
+        with path.open() as file:
             return list(csv.DictReader(file))
 
     segments = {each["c_custkey"]: each["c_mktsegment"] for each in read("customer")}
     orders = {each["o_orderkey"]: segments[each["o_custkey"]] for each in read("orders")}
     expected = Counter()
-    for line in read("lineitem"):
+    for line in read("lineitem", ["l_orderkey", "l_extendedprice"]):
         expected[orders[line["l_orderkey"]]] += Decimal(line["l_extendedprice"])
     query = """SELECT ?segment (SUM(?price) AS ?total) {
         ?l :extendedprice ?price ; :order/:customer/:mktsegment ?segment } GROUP BY ?segment"""

@@ -1,12 +1,10 @@
-"""Matching a source to a class of the ontology, and its fields to features."""
-
-from collections.abc import Iterator
+"""Matching a source's fields to the ontology's features."""
 
 from bolster.interchange.suggest.datatypes import parses_as
-from bolster.interchange.suggest.model import Field, Source, listed
-from bolster.interchange.suggest.names import abbreviates, folded, identified, naming, noun, words
+from bolster.interchange.suggest.model import Field, Source
+from bolster.interchange.suggest.names import abbreviates, folded, identified, words
 from bolster.interchange.suggest.registered import Registered
-from bolster.interchange.suggest.values import Values
+from bolster.interchange.suggest.values import MOST, Values
 from bolster.model.datatypes import NUMERIC, primitive
 from bolster.model.terms import local_name
 from bolster.sql import text as sql
@@ -19,7 +17,6 @@ _WIDER = {
     FLOAT: (DOUBLE,),
     DATE: (DATE_TIME,),
 }
-_SAME_VALUES = 0.5
 
 
 class Matcher:
@@ -29,101 +26,6 @@ class Matcher:
         for feature in sorted(self._ontology.features):
             for name in registered.names(feature):
                 self._by_name.setdefault(name, []).append(feature)
-
-    def match_class(self, source: Source) -> None:
-        """The class's key replaces the one that was found."""
-        for iri in self._classes(source):
-            features, key = self.features(source, iri), self._ontology.keys.get(iri)
-            wanted = key.features if key else ()
-            if len(wanted) == len(source.key) == 1 and wanted[0] not in features.values():
-                (field,) = source.key
-                if field not in features and self._fits(source, field, wanted[0], own=True):
-                    features[field] = wanted[0]
-                    field.doubts.append(f"{field.label} is taken for {self._short(wanted[0])}.")
-            given = {
-                f: each for each, f in features.items() if len(each.columns) == len(source.versions)
-            }
-            if lacking := [each for each in wanted if each not in given]:
-                source.doubts.append(
-                    f"It may hold {self._short(iri)}, but no column fits its key "
-                    f"{self._short(lacking[0])}, so it has a class of its own."
-                )
-                continue
-            fields = tuple(given[each] for each in wanted)
-            if fields and source.table and not self._values.is_unique(source, fields):
-                then = (
-                    "Rows with one key become one node"
-                    if source.continues
-                    else "So it has a class of its own"
-                )
-                source.doubts.append(
-                    f"{listed(fields)} is the key of {self._short(iri)}, "
-                    f"but repeats or has gaps here. {then}."
-                )
-                if not source.continues:
-                    continue
-            source.iri, source.features, source.declared = iri, features, True
-            source.key, source.key_doubt = fields, None
-            if wanted:
-                self._compare_keys(source, self._registered.source(iri, wanted))
-            elif iri in self._registered.uses and not source.array:
-                source.doubts.append(
-                    f"{self._short(iri)} has no key, so a row that is registered too counts twice."
-                )
-            return
-
-    def _compare_keys(self, source: Source, known: Source) -> None:
-        source.referrers, name = known.referrers, self._short(source.iri)
-        if (
-            source.table
-            and self._registered.load(known)
-            and (count := self._values.shared(source, source.key, known, known.key))
-        ):
-            source.doubts.append(
-                f"{count:,} of its keys are those of a registered {name}, and add to that node."
-            )
-
-    def _classes(self, source: Source) -> Iterator[str]:
-        """The surest first. Shared columns prove nothing: most things have an id and a name."""
-        if source.continues and (iri := self._registered.class_of(source.continues)):
-            yield iri
-            return
-        names = {folded(source.name), "".join(source.noun)}
-        classes = sorted(
-            self._ontology.superclasses, key=lambda c: (c not in self._registered.uses, c)
-        )
-        yield from (each for each in classes if names & self._registered.names(each))
-        for iri in classes if len(source.key) == 1 and source.table else ():
-            key = self._ontology.keys.get(iri)
-            is_single = key and key.owner == iri and len(key.features) == 1
-            if key and is_single and self._is_about(source, iri, key.features[0]):
-                source.doubts.append(
-                    f"Its key and values suggest that it holds {self._short(iri)}."
-                )
-                yield iri
-
-    def _is_about(self, source: Source, iri: str, key: str) -> bool:
-        (field,) = source.key
-        if not self._fits(source, field, key, own=True):
-            return False
-        if naming(identified(field.words) or (), noun(local_name(iri))) == 3:
-            return True
-        # Serial numbers overlap by chance, so a text must agree too, key by key.
-        texts = [each for each in source.fields if each.datatype == STRING and each is not field]
-        for feature in (
-            self._registered.uses.get(iri, {}) if self._overlaps(source, field, iri, key) else ()
-        ):
-            known = self._registered.source(iri, [key, feature])
-            if feature != key and self._is_text(feature) and self._registered.load(known):
-                both = self._values.shared(source, [field], known, known.fields[:1])
-                for text in texts:
-                    agreeing = self._values.shared(source, [field, text], known, known.fields)
-                    if (
-                        agreeing >= both * _SAME_VALUES
-                        and self._values.distinct(source, [text]) > source.rows / 2
-                    ):
-                        return True
-        return False
 
     def features(self, source: Source, iri: str) -> dict[Field, str]:
         """`iri` is its class, or empty for a new one. No feature is given to two fields."""
@@ -155,11 +57,11 @@ class Matcher:
             return [each for each in own if abbreviates(field.words, words(local_name(each)))]
 
         def by_values(field: Field) -> list[str]:
-            texts = (each for each in own if each not in found.values() and self._is_text(each))
+            texts = (each for each in own if each not in found.values() and self.is_text(each))
             return [
                 t
                 for t in texts
-                if field.datatype == STRING and self._overlaps(source, field, iri, t)
+                if field.datatype == STRING and self.overlaps(source, field, iri, t)
             ]
 
         for options in (by_column, by_name, by_short_name, by_values):
@@ -167,7 +69,7 @@ class Matcher:
                 free = [
                     f for f in options(field) if f not in found.values() and self.allows(iri, f)
                 ]
-                feature = next((f for f in free if self._fits(source, field, f, f in own)), None)
+                feature = next((f for f in free if self.fits(source, field, f, f in own)), None)
                 if feature:
                     found[field] = feature
                 if feature and options in (by_short_name, by_values):
@@ -188,42 +90,33 @@ class Matcher:
         ends = ((subject, follows.subject_classes), (target, follows.object_classes))
         return all(implied <= above.get(iri, frozenset()) for iri, implied in ends)
 
-    def _fits(self, source: Source, field: Field, feature: str, own: bool) -> bool:
-        """For a feature that is the class's `own`, digits may be text."""
+    def fits(self, source: Source, field: Field, feature: str, own: bool) -> bool:
+        """Whether the feature's range holds the field's values."""
         wanted, has = self._ontology.features.get(feature), field.datatype
-        if has is None or wanted == has:
+        if has is None or wanted is None or wanted == has:
             return True
-        if wanted is None:
-            return True
-        if wanted == STRING:
-            return own or not self._is_used(feature)
-        # Text that does not look like the type may still be one, as `yes` is a boolean.
-        near = primitive(wanted) in (has, *_WIDER.get(has, ()))
-        chosen = own or not self._is_used(feature)
-        if has == STRING and primitive(wanted) in NUMERIC:  # `007` would lose its zeros
-            chosen = (
-                chosen
-                and bool(source.table)
-                and not self._values.any(source.table, sql.matches(field.sql, r"\W*0\d.*"))
-            )
-        return (
-            bool(source.table)
-            and (near or chosen)
-            and parses_as(source, field, wanted, self._values)
-        )
+        # Another class's feature may just share a name, so only a like type will do for it.
+        is_meant = own or not self._is_used(feature)
+        if wanted == STRING or not source.table:
+            return is_meant and wanted == STRING
+        leading_zero = sql.matches(field.sql, r"\W*0\d.*")
+        if primitive(wanted) in NUMERIC and self._values.any(source.table, leading_zero):
+            return False
+        is_alike = primitive(wanted) in (has, *_WIDER.get(has, ()))
+        return (is_meant or is_alike) and parses_as(source, field, wanted, self._values)
 
     def _is_used(self, feature: str) -> bool:
         return any(feature in each for each in self._registered.uses.values())
 
-    def _is_text(self, feature: str) -> bool:
+    def is_text(self, feature: str) -> bool:
         return feature in self._ontology.features and self._registered.range(feature) == STRING
 
-    def _overlaps(self, source: Source, field: Field, iri: str, feature: str) -> bool:
+    def overlaps(self, source: Source, field: Field, iri: str, feature: str) -> bool:
         known = self._registered.source(iri, [feature])
         return (
             bool(source.table)
             and self._registered.load(known)
-            and self._values.overlap(source, field, known, known.fields[0]) >= _SAME_VALUES
+            and self._values.overlap(source, field, known, known.fields[0]) >= MOST
         )
 
     def _short(self, iri: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bolster.interchange.suggest import drafts
+from bolster.interchange.suggest.classes import Classes
 from bolster.interchange.suggest.finding import Found, Request, find
 from bolster.interchange.suggest.keys import find_key
 from bolster.interchange.suggest.links import find_links, follow_references
@@ -61,6 +62,7 @@ def _relate(
     progress: Progress,
 ) -> None:
     """Gives each source its key, its class if the ontology has it, and its links."""
+    matching = Classes(registered, matcher, values)
     keyed = {key.owner: key.features for key in registered.ontology.keys.values()}
     classes = [registered.source(iri, features) for iri, features in keyed.items()]
     known = [*(each for each in sources if not each.is_scalars), *classes]
@@ -71,7 +73,7 @@ def _relate(
         if source.table and not (source.is_scalars or source.declared or source in unsure):
             find_key(source, known, values)
         if not source.is_scalars:
-            matcher.match_class(source)
+            matching.match(source)
     for done, source in enumerate(sources):
         progress("Finding foreign keys", done, len(sources))
         follow_references(source)

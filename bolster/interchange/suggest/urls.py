@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from bolster.errors import SourceError
-from bolster.interchange.suggest.grouping import name_of, one_version
+from bolster.interchange.suggest.grouping import from_names, name_of, one_version
 from bolster.interchange.suggest.model import Part, Source
 from bolster.interchange.suggest.probes import Bench
 from bolster.interchange.suggest.tables import READ_ERRORS, tables_in
@@ -43,12 +43,9 @@ def read_url(options: dict[str, Any], bench: Bench) -> list[Source]:
             parts = [replace(each, doubts=[*parts[0].doubts, *each.doubts]) for each in later]
         if filled := [each for each in parts if each.columns]:
             name = name_of([Part(member or VARIABLE.sub("", path), [], {}, title=title)])
-            sources.append(
-                Source(
-                    name,
-                    [one_version(filled, read, [], filled)],
-                )
-            )
+            sources.append(source := Source(name))
+            named = from_names(filled, source) if len(filled) > 1 and not is_paged else []
+            source.versions.append(one_version(filled, read, named, filled))
     if not sources:
         raise SourceError(f"{options['url']} has no rows to go by", "Check the URL.")
     return sources

@@ -7,6 +7,8 @@ from bolster.engines.duck import Session
 from bolster.interchange.suggest.model import Field, Source
 from bolster.sql import text as sql
 
+MOST = 0.5  # the share of values that two fields of one meaning have in common
+
 
 class Values:
     def __init__(self, session: Session) -> None:

@@ -2,10 +2,8 @@
 
 from bolster.interchange.suggest.model import Field, Source
 from bolster.interchange.suggest.names import abbreviates, without_shared_prefix
-from bolster.interchange.suggest.values import Values
+from bolster.interchange.suggest.values import MOST, Values
 from bolster.sql import text as sql
-
-_SAME_VALUES = 0.5
 
 
 def fields_of(source: Source, array: str | None) -> list[Field]:
@@ -50,7 +48,7 @@ def _has_same_values(source: Source, old: Field, new: Field, values: Values) -> 
     """Any two columns of small numbers overlap, so those count only with a word in common."""
     has_letters = values.any(source.table, f"regexp_matches({new.sql}, '\\pL')")
     related = has_letters or (_places(old) & _places(new) and set(old.words) & set(new.words[-1:]))
-    return bool(related) and values.overlap(source, old, source, new) >= _SAME_VALUES
+    return bool(related) and values.overlap(source, old, source, new) >= MOST
 
 
 def _places(field: Field) -> set[int]:
