@@ -10,8 +10,9 @@ import openpyxl
 import pytest
 
 from bolster.sources import csv_files, inspect
-from tests.sources.projects import failure, pairs, parquet, project, texts, wrapper
-from tests.support import write
+from bolster.workspace.project import Project
+from tests.sources.projects import ONTOLOGY, failure, pairs, parquet, project, texts, wrapper
+from tests.support import make_project, write
 
 VIEW = "?r :string ?name ; :integer ?n"
 CSV, CLEAN = b"name,n\na,1\nb,2\n", [("a", 1), ("b", 2)]
@@ -62,6 +63,7 @@ DOUBTFUL = [
     ("d.xlsx", CSV, "not a readable workbook"),
     ("d.xlsx", workbook(a=TABLE, b=TABLE), "Set read.sheet"),
     ("d.xlsx", workbook(a=[["name", "n"], ["a", "#DIV/0!"]]), "#DIV/0!"),
+    ("d.csv", CSV + b"Total,3\n", "row 3: it is the total"),
     ("d.xml", XML[:-4], "not valid XML"),
     ("d.xml", b'<!DOCTYPE r [<!ENTITY e SYSTEM "w.yaml">]><r><i><n>&e;</n></i></r>', "entity"),
     ("d.xml", b"<r><i><n>1</n><n>2</n></i></r>", "column 'n' has"),
@@ -76,6 +78,10 @@ def test_the_same_rows_saved_differently(tmp_path, path):
 @pytest.mark.parametrize(("path", "content", "words"), DOUBTFUL, ids=[c[2] for c in DOUBTFUL])
 def test_a_doubtful_file(tmp_path, path, content, words):
     assert words in failure(over(tmp_path, path, content), "integer")
+
+
+def test_a_row_that_is_only_named_total_counts(tmp_path):
+    assert pairs(over(tmp_path, "d.csv", CSV + b"Total,9\n")) == [("Total", 9), *CLEAN]
 
 
 def test_cells_are_exact(tmp_path):
@@ -196,3 +202,11 @@ def test_a_large_file_may_differ_from_its_first_rows(
         assert expected in failure(opened, feature)
     else:
         assert sorted(set(texts(opened, feature))) == expected
+
+
+def test_progress_within_one_large_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(inspect, "LARGE", 0)
+    seen = []
+    root = make_project(tmp_path, ONTOLOGY, {"w.yaml": wrapper("d.csv", VIEW), "d.csv": CSV})
+    assert pairs(Project(root, progress=lambda label, *_: seen.append(label))) == CLEAN
+    assert "Staging d.csv: 10%" in seen

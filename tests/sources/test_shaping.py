@@ -244,3 +244,35 @@ def test_dedupe_keeps_whole_records_and_orders_by_instant(tmp_path):
     extra = "unnest: {n: n}\ndedupe: {by: name, order_by: at}"
     opened = project(tmp_path, {"w.yaml": wrapper("d.jsonl", VIEW, extra), "d.jsonl": lines})
     assert pairs(opened) == [("a", 1), ("a", 2)]
+
+
+def test_a_join_with_an_empty_table(tmp_path):
+    opened = joining(tmp_path, ", on_miss: keep", aliases="alias,iso\n")
+    assert (pairs(opened), texts(opened, "integer")) == ([], list("1234"))
+
+
+def test_each_element_joins_a_typed_table(tmp_path):
+    extra = (
+        "unnest: {n: ns}\njoins: {c: {wrapper: days, using: n, on_miss: skip}}\n"
+        "attributes: {day: c.day}"
+    )
+    files = {
+        "w.yaml": wrapper("d.json", "?r :string ?name ; :any ?day", extra),
+        "d.json": '[{"name": "a", "ns": [9, 1, 2]}, {"name": "b", "ns": [9]}]',
+        "days.yaml": "read: {path: days.parquet}",
+        "days.parquet": parquet(n=[1, 2], day=[date(2020, 1, 1), date(2020, 1, 2)]),
+    }
+    opened = project(tmp_path, files)
+    assert texts(opened, "string") == ["a"]
+    found = ask(opened, "SELECT ?d { ?r :string 'a' ; :any ?d }")
+    assert found == [(date(2020, 1, 1),), (date(2020, 1, 2),)]
+
+
+def test_a_file_whose_lists_are_all_empty(tmp_path):
+    extra = "unnest: {i: items}\nattributes: {n: i.qty}"
+    files = {
+        "1.json": '{"name": "a", "items": []}',
+        "2.json": '{"name": "b", "items": [{"qty": 1}]}',
+    }
+    opened = project(tmp_path, {"w.yaml": wrapper("*.json", VIEW, extra), **files})
+    assert (texts(opened, "string"), pairs(opened)) == (["a", "b"], [("b", 1)])
