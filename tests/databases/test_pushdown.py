@@ -1,7 +1,9 @@
 """Each answer is Oxigraph's over the materialized graph, and comes from few rows of the driver."""
 
+import os
 import sqlite3
 from contextlib import closing
+from random import Random
 
 import pyoxigraph as ox
 import pytest
@@ -111,13 +113,17 @@ def bag(data, ordered):
     return canonical([{}] * found if isinstance(found, bool) else found, by_value, ordered)
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_answer_and_rows_fetched(case, opened, graph, fetched):
-    (database, project), (text, most, *excused) = opened, CASES[case]
+def assert_same_answer(project, graph, text):
     with project.answer(HEAD + text, "json").body as body:
         actual = body.read()
     expected = graph.query(HEAD + text).serialize(format=ox.QueryResultsFormat.JSON)
-    assert bag(actual, "ORDER" in text) == bag(expected, "ORDER" in text)
+    assert bag(actual, "ORDER" in text) == bag(expected, "ORDER" in text), text
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_answer_and_rows_fetched(case, opened, graph, fetched):
+    (database, project), (text, most, *excused) = opened, CASES[case]
+    assert_same_answer(project, graph, text)
     # SQLite has neither decimals nor dates, so that their aggregates are computed here.
     excused += ["sqlite"] * (case in ("average", "nothing"))
     assert database.kind in excused or sum(rows for _, rows in fetched) <= most
@@ -144,3 +150,45 @@ def test_sqlite_looks_up_by_its_index(opened):
     with closing(sqlite3.connect(opened[0].url)) as connection:
         steps = [row[3] for row in connection.execute(f"EXPLAIN QUERY PLAN {sent['sql']}")]
     assert steps and not any(step.startswith("SCAN") for step in steps)
+
+
+CONSTANTS = {
+    "?u": ["3", "500", "2.5", "5e2", "-1"],
+    "?p": ["0.17", "25", "49.990", "1e1"],
+    "?w": ["0.125", "4", "7.5e0"],
+    "?d": ['"2020-02-29"^^xsd:date', '"2022-01-01"^^xsd:date'],
+    "?x": ['"Gent"', '"Gent "', '"gent"', '"Åre"', '"😀"', '""'],
+    "?n": ['"name 13"', '"name 5"', '"Name"'],
+}
+
+
+def draw_test(random, depth=2):
+    if depth and random.random() < 0.5:
+        a, b = draw_test(random, depth - 1), draw_test(random, depth - 1)
+        return random.choice([f"({a} && {b})", f"({a} || {b})", f"!({a})"])
+    variable = random.choice(list(CONSTANTS))
+    a, b = random.choices(CONSTANTS[variable], k=2)
+    operator = random.choice(["=", "!=", "<", "<=", ">", ">="])
+    compared = [f"{variable} {operator} {a}", f"{a} {operator} {variable}"] * 3
+    others = ["BOUND(?x)", "?c IN (<Customer/13>, <Customer/013>, <Order/26>)", "?u < ?p"]
+    return random.choice([*compared, f"{variable} IN ({a}, {b})", *others])
+
+
+def draw_query(random):
+    city = random.choice(["?c :city ?x", "OPTIONAL { ?c :city ?x }"])
+    pattern = f"""{{ ?o :orderId ?i ; :units ?u ; :price ?p ; :weight ?w ; :day ?d ; :by ?c .
+        ?c :name ?n . {city} FILTER({draw_test(random)}) }}"""
+    if random.random() < 0.35:
+        key = f"{random.choice(['ASC', 'DESC'])}({random.choice(list(CONSTANTS))})"
+        return f"SELECT * {pattern} ORDER BY {key} ?i LIMIT 4 OFFSET {random.randint(0, 2)}"
+    keys = " ".join(random.sample(["?x", "?x", "?c", "?u"], random.randint(0, 1)))
+    functions = "COUNT(*) COUNT(?x) SUM(?u) SUM(?p) SUM(?w) MIN(?n) MAX(?n) MAX(?d) MIN(?w)".split()
+    chosen = random.sample([*functions, "COUNT(DISTINCT ?x)", "SUM(DISTINCT ?u)"], 2)
+    items = " ".join(f"({each} AS ?a{i})" for i, each in enumerate(chosen))
+    return f"SELECT {keys} {items} {pattern} {keys and 'GROUP BY ' + keys}"
+
+
+def test_random_aggregates_and_orders(opened, graph):
+    random = Random(opened[0].kind)
+    for _ in range(int(os.environ.get("BOLSTER_QUERIES", 6))):
+        assert_same_answer(opened[1], graph, draw_query(random))

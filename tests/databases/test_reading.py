@@ -21,6 +21,7 @@ ONTOLOGY = """
 :v a owl:DatatypeProperty .
 :n a owl:DatatypeProperty ; rdfs:range xsd:integer .
 :other a owl:DatatypeProperty .
+:of a owl:ObjectProperty .
 """
 VALUES = "SELECT ?v { ?t :v ?v } ORDER BY ?v"
 FILE = {"f.yaml": "read: {path: f.csv}\nview: '[] :other ?x .'", "f.csv": "x\n1\n"}
@@ -179,7 +180,7 @@ def test_one_snapshot_while_another_client_writes(database, tmp_path, monkeypatc
         database.run("BEGIN; UPDATE t SET v = v + 1; UPDATE u SET n = n + 1; COMMIT")
         return result
 
-    text = "SELECT ?v ?n { ?t :v ?v ; :n ?n }"
+    text = "SELECT ?v ?n { ?t :v ?v . ?u :n ?n }"
     with monkeypatch.context() as patch, pytest.warns(UserWarning, match="no table gone"):
         patch.setattr(Snapshot, "run", then_written)
         assert rows(project.query(text, partial=True)) == [(10, 10)]
@@ -296,3 +297,47 @@ def test_the_manuals_example(database, tmp_path, monkeypatch):
     assert [str(total) for (total,) in rows(project.query(blocks["sparql"]))] == ["19.99"]
     (sent,) = project.explain(blocks["sparql"])["statements"]
     assert sent["sql"] == " ".join(blocks["text"].split())
+
+
+@only("postgresql")
+def test_a_lack_of_rights_is_named(database, tmp_path, monkeypatch):
+    table(database, "INTEGER", 1)
+    database.run(f"CREATE USER guest PASSWORD '{servers.PASSWORD}'")
+    monkeypatch.setenv("DB", database.url.replace("//postgres:", "//guest:"))
+    with pytest.raises(SourceError, match="permission denied for table t"):
+        opened(tmp_path).query(VALUES)
+
+
+def test_a_value_does_not_depend_on_the_other_rows(database, tmp_path):
+    table(database, "VARCHAR(9)", "'1.234'", "'1.234,5'")
+    project = opened(tmp_path, wrapper(more="columns: {v: {type: decimal}}\non_bad_value: skip"))
+    assert rows(project.query("SELECT (STR(?v) AS ?s) { ?t :id 0 ; :v ?v }")) == [("1.234",)]
+    with pytest.warns(UserWarning, match="1.234,5"):
+        assert rows(project.query("SELECT (STR(?v) AS ?s) { ?t :v ?v }")) == [("1.234",)]
+
+
+@only("postgresql", "duckdb")
+def test_nan_and_zones_compare_as_in_sparql(database, tmp_path):
+    database.run("""CREATE TABLE t (id INTEGER PRIMARY KEY, v DOUBLE PRECISION, z TIMESTAMPTZ);
+        INSERT INTO t VALUES (1, 'NaN', '2020-01-01 00:30:00+00'), (2, 5, '2020-01-01 01:30:00+00'),
+          (3, 0.5, NULL)""")
+    project = opened(tmp_path, wrapper(view=":v ?v ; :other ?z"))
+    late = ':other ?z FILTER(?z > "2020-01-01T03:00:00+02:00"^^xsd:dateTime)'
+    for pattern in (":v ?v FILTER(?v > 1)", late):
+        assert rows(project.query(f"SELECT ?i {{ ?t :id ?i ; {pattern} }}")) == [(2,)]
+        assert rows(project.query(f"SELECT (SUM(?i) AS ?s) {{ ?t :id ?i ; {pattern} }}")) == [(2,)]
+
+
+def test_a_collation_joins_and_groups_nothing(database, tmp_path):
+    blind = {"postgresql": "", "mysql": ""}.get(database.kind, "COLLATE NOCASE")
+    database.run(f"""CREATE TABLE t (id VARCHAR(9) {blind} PRIMARY KEY, v INTEGER);
+        CREATE TABLE u (id VARCHAR(9) {blind}, n INTEGER);
+        INSERT INTO t VALUES ('a', 1); INSERT INTO u VALUES ('a', 2), ('A', 3), ('a ', 4)""")
+    view = "view: '[] :n ?n ; :of ?t . ?t a :Thing ; :id ?id .'"
+    project = opened(tmp_path, u="read: {database: '${DB}', table: u}\n" + view)
+    joined = "{ ?r :n ?n ; :of ?t . ?t :v ?v }"
+    assert rows(project.query(f"SELECT ?n {joined}")) == [(2,)]
+    assert rows(project.query(f"SELECT (SUM(?n) AS ?s) {joined}")) == [(2,)]
+    grouped = "SELECT (SUM(?n) AS ?s) { ?r :n ?n ; :of ?t } GROUP BY ?t ORDER BY ?s"
+    assert rows(project.query(grouped)) == [(2,), (3,), (4,)]
+    assert project.explain(grouped)["statements"][-1]["sql"].endswith("GROUP BY v0")

@@ -1,6 +1,6 @@
 """Where the first rows in some order end."""
 
-from bolster.model.datatypes import canonical
+from bolster.model.datatypes import NATIVE, canonical
 from bolster.model.restriction import Compared, Restriction
 from bolster.model.terms import Literal
 from bolster.model.views import Attribute
@@ -23,6 +23,8 @@ def cutoff(
     (attribute, descending), connection = order, origin.connection
     plain = origin.plain(attribute)
     if plain is None or (plain.column.family == "text") != (plain.datatype == STRING):
+        return None
+    if plain.datatype not in (*NATIVE, STRING):
         return None
     name = f"t0.{connection.name(plain.column.name)}"
     key = connection.bytewise(name) if plain.datatype == STRING else name

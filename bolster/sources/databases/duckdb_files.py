@@ -15,6 +15,7 @@ from bolster.sources.databases.connection import (
     family_of,
 )
 from bolster.sources.databases.schema import Column, Family
+from bolster.sources.files import current_stamp
 
 _FAMILIES: dict[str, Family] = {
     r".*\]|(STRUCT|MAP)\(.*": "nested",
@@ -48,6 +49,7 @@ class DuckDB(Connection):
     exact_arithmetic = True
 
     def _open(self) -> None:
+        self._stamp = current_stamp(str(self.place.path))
         off = ("autoinstall_known_extensions", "autoload_known_extensions")
         self._connection = duckdb.connect(
             config={**dict.fromkeys((*off, "python_enable_replacements"), False)}
@@ -67,6 +69,9 @@ class DuckDB(Connection):
             raise SourceError("the query has more than one statement", "Give one SELECT.")
         with self._timed(self._connection.interrupt):
             yield from arrow_batches(self._connection.sql(statement).to_arrow_reader(BATCH_ROWS))
+        # The lock belongs to the process, and is gone once another query closes the file.
+        if current_stamp(str(self.place.path)) != self._stamp:
+            raise SourceError(f"{self.location} was written while it was read", "Ask again.")
 
     def _describe(self, source: str) -> Iterable[Column]:
         rows = self.rows(f"DESCRIBE SELECT * FROM {source}")

@@ -86,9 +86,13 @@ class MySQL(Connection):
             ssl_verify_identity=verify,
             **options | {"charset": "utf8mb4"},
         )
-        self._connection._read_timeout = self.timeout
+        self._connection._read_timeout = self.timeout and self.timeout + CONNECT_SECONDS
         with self._connection.cursor() as cursor:
             cursor.execute("SET time_zone = '+00:00', sql_select_limit = 18446744073709551615")
+            if self.timeout and "MariaDB" in self._connection.get_server_info():
+                cursor.execute(f"SET max_statement_time = {self.timeout:f}")
+            elif self.timeout:
+                cursor.execute(f"SET max_execution_time = {max(int(self.timeout * 1000), 1)}")
             cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             cursor.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
 

@@ -104,7 +104,15 @@ class PostgreSQL(Connection):
 
     def _batches(self, statement: str) -> Iterator[pa.RecordBatch]:
         with self._connection.cursor() as cursor:
-            cursor.execute(statement)
+            try:
+                cursor.execute(statement)
+            except self.errors as error:
+                if "current transaction is aborted" not in str(error):
+                    raise
+                # If COPY cannot start, the driver tries again without, and so hides the cause.
+                self._recover()
+                cursor.adbc_statement.set_options(**{"adbc.postgresql.use_copy": "false"})
+                cursor.execute(statement)
             yield from arrow_batches(cursor.fetch_record_batch())
 
     def _describe(self, source: str) -> Iterable[Column]:
