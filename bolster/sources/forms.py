@@ -61,6 +61,8 @@ class Form:
         two_ways = sql.and_(written, sql.matches(text, _TWO_WAYS))
         dotted, has_comma = f"contains({text}, '.')", f"contains({text}, ',')"
         marked = sql.and_(written, sql.or_(dotted, has_comma))
+        if is_plain and not self.first(marked):
+            return text
         tests = {
             mark: sql.when(marked, sql.and_(fits[mark], sql.not_(two_ways)))
             for mark in ([POINT] if is_plain else fits)
