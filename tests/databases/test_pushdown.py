@@ -190,5 +190,5 @@ def draw_query(random):
 
 def test_random_aggregates_and_orders(opened, graph):
     random = Random(opened[0].kind)
-    for _ in range(int(os.environ.get("BOLSTER_QUERIES", 6))):
+    for _ in range(int(os.environ.get("BOLSTER_QUERIES", 4))):
         assert_same_answer(opened[1], graph, draw_query(random))

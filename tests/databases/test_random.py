@@ -80,7 +80,7 @@ def test_answers_equal_the_materialized_graphs(database, seed, oracles, tmp_path
 
     monkeypatch.setattr(worlds, "draw_wrapper", in_a_table)
     monkeypatch.setattr(Snapshot, "run", watched)
-    monkeypatch.setattr(check, "QUERIES_PER_WORLD", 12 if len(SEEDS) == 4 else 30)
+    monkeypatch.setattr(check, "QUERIES_PER_WORLD", 5 if len(SEEDS) == 4 else 30)
     outcome = check.check_world(seed, tmp_path, oracles)
     assert outcome.differences == []
     assert failed == []

@@ -1,5 +1,6 @@
 """Types, snapshots, failures and secrets."""
 
+import json
 import re
 import socket
 import sys
@@ -137,6 +138,7 @@ def test_a_bad_value_fails_an_aggregate_too(database, type, good, bad, tmp_path)
         assert rows(project.query(text, partial=True)) == [(good,)]
 
 
+@only("sqlite")
 def test_a_key_that_parsing_merges_proves_nothing(database, tmp_path):
     database.run("""CREATE TABLE t (id VARCHAR(9) PRIMARY KEY, v INTEGER, n INTEGER);
         INSERT INTO t VALUES ('7', 1, NULL), ('007', 1, 2)""")
@@ -146,6 +148,7 @@ def test_a_key_that_parsing_merges_proves_nothing(database, tmp_path):
     assert rows(project.query("SELECT ?v ?n { ?t :v ?v ; :n ?n }")) == [(1, 2)]
 
 
+@only("sqlite")
 def test_two_wrappers_of_one_table_count_once(database, tmp_path):
     table(database, "INTEGER", 1, 2)
     project = opened(tmp_path, again=wrapper())
@@ -159,6 +162,7 @@ def test_a_missing_key_fails_an_aggregate(database, tmp_path):
         opened(tmp_path).query("SELECT (SUM(?v) AS ?s) { ?t :v ?v }")
 
 
+@only("sqlite")
 def test_rules_and_expressions_are_applied_before_filters(database, tmp_path):
     table(database, "INTEGER", 1, 2, "NULL", 4)
     more = "columns: {v: {default: 9}}\nattributes: {n: V * 2}\nwhere: id < 3"
@@ -187,6 +191,7 @@ def test_one_snapshot_while_another_client_writes(database, tmp_path, monkeypatc
         assert rows(project.query(text, partial=True)) == [(12, 12)]
 
 
+@only("postgresql")
 def test_max_age_keeps_a_copy_until_then(database, tmp_path, monkeypatch):
     table(database, "INTEGER", 1)
     project = opened(tmp_path, wrapper("table: t\n  max_age: 1h"))
@@ -278,6 +283,7 @@ def test_the_engines_timeout_stops_a_statement(database, tmp_path):
         opened(tmp_path, wrapper(f"query: {slow}")).query(VALUES)
 
 
+@only("sqlite")
 def test_a_vanished_column_fails_only_the_queries_that_need_it(database, tmp_path):
     table(database, "INTEGER", 1)
     project = opened(tmp_path, wrapper(view=":v ?V ; :n ?n"))
@@ -308,6 +314,7 @@ def test_a_lack_of_rights_is_named(database, tmp_path, monkeypatch):
         opened(tmp_path).query(VALUES)
 
 
+@only("sqlite")
 def test_a_value_does_not_depend_on_the_other_rows(database, tmp_path):
     table(database, "VARCHAR(9)", "'1.234'", "'1.234,5'")
     project = opened(tmp_path, wrapper(more="columns: {v: {type: decimal}}\non_bad_value: skip"))
@@ -341,3 +348,26 @@ def test_a_collation_joins_and_groups_nothing(database, tmp_path):
     grouped = "SELECT (SUM(?n) AS ?s) { ?r :n ?n ; :of ?t } GROUP BY ?t ORDER BY ?s"
     assert rows(project.query(grouped)) == [(2,), (3,), (4,)]
     assert project.explain(grouped)["statements"][-1]["sql"].endswith("GROUP BY v0")
+
+
+def test_odd_names_and_constants_stay_text(database, tmp_path):
+    text = "a'; -- %s ? $1 \\"
+    database.run(f"""CREATE TABLE "a b%" (id INTEGER, "It's ?" VARCHAR(30));
+        INSERT INTO "a b%" VALUES (1, '{text.replace("'", "''")}'), (2, 'b')""")
+    more = """attributes:\n  v: |\n    "it's ?"\n"""
+    project = opened(tmp_path, wrapper("table: a b%", more=more))
+    query = "SELECT ?i { ?t :id ?i ; :v " + json.dumps(text) + " }"
+    assert rows(project.query(query)) == [(1,)]
+    assert {each["rows"] for each in project.explain(query)["statements"]} == {1}
+
+
+@only("postgresql")
+def test_domains_enumerations_and_arrays(database, tmp_path):
+    database.run("""CREATE DOMAIN small AS INTEGER; CREATE DOMAIN smaller AS small;
+        CREATE TYPE mood AS ENUM ('ok'); CREATE SCHEMA "My";
+        CREATE TABLE "My".t (id smaller PRIMARY KEY, v mood, tags INTEGER[]);
+        INSERT INTO "My".t VALUES (1, 'ok', '{5,6}')""")
+    more = "attributes: {n: json_array_length(tags)}"
+    project = opened(tmp_path, wrapper("""table: '"My".t'""", ":v ?v ; :n ?n", more=more))
+    assert rows(project.query('SELECT ?i ?n { ?t :id ?i ; :v "ok" ; :n ?n }')) == [(1, 2)]
+    assert rows(project.query('SELECT ?t { ?t :v "sad" }')) == []

@@ -38,7 +38,11 @@ _OWN = """n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"""
 _COLUMNS = """
 SELECT n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), pg_table_is_visible(c.oid),
   a.attname::text, format_type(a.atttypid, a.atttypmod),
-  format_type(COALESCE(NULLIF(t.typbasetype, 0), t.oid), NULL),
+  CASE WHEN t.typbasetype = 0 THEN format_type(t.oid, NULL) ELSE (
+    WITH RECURSIVE up (oid, base) AS (
+      SELECT t.oid, t.typbasetype
+      UNION ALL SELECT b.oid, b.typbasetype FROM pg_type b JOIN up ON b.oid = up.base)
+    SELECT format_type(oid, NULL) FROM up WHERE base = 0) END,
   NOT a.attnotnull OR c.relkind = 'f', NULLIF(a.attcollation, 0)::regcollation::text
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
