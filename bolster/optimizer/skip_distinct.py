@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from bolster.algebra import nodes as n
 from bolster.model.facts import Facts, Unique
-from bolster.model.views import RowNode, Stored
+from bolster.model.terms import Iri
+from bolster.model.views import RowNode, Stored, TermMap
 from bolster.optimizer.same_row import one_row_each, producer
 
 # Wider matches are seldom asked for twice, so that a proof would cost more than it saves.
@@ -13,9 +14,28 @@ _MOST_VARIABLES = 3
 
 def skip_distinct(plan: n.Plan, facts: Facts) -> n.Plan:
     """Sound when some of the variables already tell every row of every scan from the others."""
-    if isinstance(plan, n.Match) and (_by_node(plan, facts) or _by_all_terms(plan, facts)):
-        return replace(plan, unique=True)
-    return plan
+    if not isinstance(plan, n.Match):
+        return plan
+    parts = _disjoint_parts(plan)
+    # With many parts, only proofs of keys are worth making: other queries use those too.
+    unique = all(_by_node(p, facts) or (len(parts) == 1 and _by_all_terms(p, facts)) for p in parts)
+    return replace(plan, unique=True) if unique else plan
+
+
+def _disjoint_parts(plan: n.Match) -> list[n.Match]:
+    """Scans that bind a variable to different IRIs, such as two predicates, share no solution."""
+    for variable in plan.variables:
+        terms = [scan.term(variable) for scan in plan.scans]
+        if all(isinstance(term, Iri) for term in terms) and len(set(terms)) > 1:
+            parts: dict[TermMap, list[n.Scan]] = {}
+            for term, scan in zip(terms, plan.scans, strict=True):
+                parts.setdefault(term, []).append(scan)
+            return [
+                smaller
+                for scans in parts.values()
+                for smaller in _disjoint_parts(replace(plan, scans=tuple(scans)))
+            ]
+    return [plan]
 
 
 def _by_node(plan: n.Match, facts: Facts) -> bool:

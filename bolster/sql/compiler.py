@@ -16,8 +16,8 @@ from bolster.sql.comparison import sort_keys
 from bolster.sql.constants import respell_constants
 from bolster.sql.construct import construct
 from bolster.sql.expressions import Evaluator, forget_solution
+from bolster.sql.match import match
 from bolster.sql.relation import Names, Relation, Terms
-from bolster.sql.scans import scan
 from bolster.sql.terms import Term, boolean
 from bolster.vocabulary import BOOLEAN
 
@@ -98,11 +98,8 @@ class _Compiler:
 
     def _leaf(self, plan: n.Match | n.Values | n.Closure) -> Relation:
         match plan:
-            case n.Match(scans=branches, unique=unique):
-                found = [
-                    scan(s, self.tables[s.wrapper]) for s in branches if s.wrapper in self.tables
-                ]
-                return joins.union(found, self.names, distinct=not unique)
+            case n.Match():
+                return match(plan, self.tables, self.names)
             case n.Values():
                 return joins.inline(plan, {}, self.names)
             case n.Closure(edges, seeds):

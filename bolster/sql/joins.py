@@ -68,19 +68,25 @@ def aligned(relations: list[Relation]) -> list[Relation]:
     ]
 
 
+def new_columns(branches: list[Relation], names: Names) -> dict[Var, Term]:
+    """Terms for the rows of all the aligned relations."""
+    return {
+        variable: replace(term, certain=all(each.terms[variable].certain for each in branches))
+        for variable, term in names.like(branches[0].terms).items()
+    }
+
+
+def all_columns(terms: Terms) -> list[str]:
+    return [column for term in terms.values() for column in term.columns()]
+
+
 def union(relations: list[Relation], names: Names, distinct: bool = False) -> Relation:
     if len(relations) < 2:
         return names.seal(relations[0], distinct=distinct) if relations else NO_ROWS
     branches = aligned(relations)
-    terms = {
-        variable: replace(term, certain=all(each.terms[variable].certain for each in branches))
-        for variable, term in names.like(branches[0].terms).items()
-    }
-    columns = [column for term in terms.values() for column in term.columns()]
+    terms = new_columns(branches, names)
     selects = [
-        each.select(
-            map("{} AS {}".format, (c for t in each.terms.values() for c in t.columns()), columns)
-        )
+        each.select(map("{} AS {}".format, all_columns(each.terms), all_columns(terms)))
         for each in branches
     ]
     united = Relation("(" + "\nUNION ALL\n".join(selects) + ")", terms, sealed=True)
@@ -111,7 +117,7 @@ def inline(plan: n.Values, beside: Terms, names: Names) -> Relation:
         ]
         if None not in cells:
             rows.append(f"({', '.join(['0', *(c for cell in cells for c in cell or ())])})")
-    header = ", ".join([names.new(), *(c for term in terms.values() for c in term.columns())])
+    header = ", ".join([names.new(), *all_columns(terms)])
     source = f"(VALUES {', '.join(rows)}) AS {names.new('t')}({header})"
     return Relation(source, terms, sealed=True) if rows else NO_ROWS
 

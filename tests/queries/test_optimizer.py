@@ -129,6 +129,13 @@ def test_115_optionals_are_one_scan(wide):
     assert [row[1:] for row in rows(wide.query(query))] == [(1, *range(1, 116)), (2, *[None] * 115)]
 
 
+def test_a_variable_predicate_is_one_pass_with_no_duplicates_to_remove(wide):
+    query = "SELECT ?o { <http://example.org/T/1> ?p ?o FILTER isLiteral(?o) }"
+    sql = wide.explain(query)["sql"]
+    assert (sql.count('FROM "w'), "DISTINCT" in sql) == (1, False)
+    assert sorted(row["o"] for row in wide.query(query)) == sorted([1, *range(116)])
+
+
 def chain(root, size):
     """Five concepts. Wrapper j of each has the node with key j, which links to the next one's."""
     ontology = "".join(
