@@ -145,6 +145,9 @@ def explain(
     print(f"Wrappers: {', '.join(plan['wrappers']) or 'none'}")
     print(f"Conjunctive queries: {plan['conjunctive_queries']:,}")
     print("Covers:", *(f"  {' + '.join(cover)}" for cover in plan["covers"]), sep="\n")
+    for sent in plan["statements"]:
+        outcome = "refused" if sent["rows"] is None else f"{sent['rows']:,} rows"
+        print(f"Sent for {', '.join(sent['wrappers'])} ({outcome}): {sent['sql']}")
     print(f"Scans: {plan['scans']:,}\nEngine: {plan['engine']}\n\n{plan['sql']}")
 
 
