@@ -110,11 +110,39 @@ def test_no_records_is_an_empty_answer(tmp_path, api):
         ({"data": part(0), "meta": {"has_more": True}}, "'meta.has_more'"),
         ({"data": part(0), "total": 5, "offset": 0}, "'total' is 5"),
         ({"data": part(0), "total_pages": 3}, "'total_pages' is 3"),
+        (Reply({"data": part(0)}, headers={"Content-Range": "0-1/5"}), "Content-Range is 5"),
+        (Reply({"data": part(0)}, headers={"X-Total": 5}), "X-Total is 5"),
+        (Reply({"data": part(0)}, headers={"X-Next-Page": 2}), "X-Next-Page"),
+        ({"data": part(0), "meta": {"total": 5}}, "'meta.total' is 5"),
+        ({"data": part(0), "pagination": {"pages": 3}}, "'pagination.pages' is 3"),
+        ({"data": part(0), "count": 5}, "'count' is 5"),
+        ({"data": part(0), "offset": "itr1/rec2"}, "'offset'"),
+        ({"data": part(0), "cursor": "abc"}, "'cursor'"),
+        ({"data": part(0), "isLast": False}, "'isLast'"),
+        ({"data": part(0), "has_more": "true"}, "'has_more'"),
+        ({"data": None, "status": "error"}, "reports an error"),
     ],
 )
 def test_a_reply_that_announces_more_is_never_the_answer(tmp_path, api, reply, said):
     api.routes["/x"] = reply
     assert said in refusal(over(tmp_path, f"{api.url}/x", records="data"))
+
+
+@pytest.mark.parametrize(
+    ("body", "read", "said"),
+    [
+        ([{"page": 1, "total": 5}, part(0)], {"records": "$[1]"}, "'0.total' is 5"),
+        ("<r><IsTruncated>true</IsTruncated><i id='a'/></r>", {"format": "xml"}, "IsTruncated"),
+        (
+            "<r><i id='a'/><resumptionToken n='1'>x</resumptionToken></r>",
+            {"format": "xml"},
+            "Token",
+        ),
+    ],
+)
+def test_other_envelopes_announce_more_too(tmp_path, api, body, read, said):
+    api.routes["/x"] = body
+    assert said in refusal(over(tmp_path, f"{api.url}/x", **{"records": "i", **read}))
 
 
 def test_a_body_too_large_to_parse_still_announces_more(tmp_path, api, monkeypatch):
@@ -136,6 +164,7 @@ def test_xml_pages_by_their_atom_links(tmp_path, api):
     ("body", "read"),
     [
         ({"data": part(0), "next": None, "has_more": False, "total": 99}, {"records": "data"}),
+        ({"data": part(0), "count": 2, "offset": "0", "last": True}, {"records": "data"}),
         ([{"id": "a", "next": "/b"}, {"id": "b"}], {}),
         ({"data": part(0), "next": "/y"}, {"records": "data", "paginate": "first_only"}),
         (
@@ -157,7 +186,11 @@ def endless(request):
     return {"data": things(request.target), "next": f"?{request.target.count('1') * '1'}1"}
 
 
-NEXT = {"next": "next"}
+def numbered(*replies):
+    return lambda request: replies[int(request.query["p"])]
+
+
+NEXT, PAGE = {"next": "next"}, {"page": "p", "start": 0}
 
 
 @pytest.mark.parametrize(
@@ -172,6 +205,11 @@ NEXT = {"next": "next"}
         (then({"data": part(2), "next": "file:///x"}), NEXT, "no HTTP URL"),
         (then({"data": part(2), "total_count": 5}), NEXT, "'total_count' is 5, and 4 came"),
         (then({"data": part(2), "n": 5}), NEXT | {"total": "n"}, "announces 5 records, and gave 4"),
+        (numbered({"data": part(0), "total_count": 5}, {"data": []}), PAGE, "is 5, and 2 came"),
+        (numbered({"data": part(0), "total_pages": 3}, {"data": []}), PAGE, "is 3, and 2 came"),
+        (numbered({"data": part(0)}, {"data": [], "has_more": True}), PAGE, "as `more`"),
+        (numbered({"data": part(0), "has_more": True}, Reply(status=204)), PAGE, "'has_more'"),
+        (numbered({"data": part(0)}, {"data": None, "status": "error"}), PAGE, "reports an error"),
         (endless, NEXT | {"max_pages": 4}, "has over 4 pages"),
         ({"data": part(0)}, {"page": "ignored", "start": 1}, "(page 2) repeats page 1"),
         ({"data": part(0), "c": "1"}, {"cursor": "c", "parameter": "c"}, "repeats page 1"),

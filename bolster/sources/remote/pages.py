@@ -1,4 +1,4 @@
-"""What one reply holds: how many records, and whether it says that more follow."""
+"""What one reply holds: its records, and the values around them."""
 
 import csv
 import html
@@ -17,26 +17,13 @@ from bolster.model.records import Step, parse_records
 ABSENT: Any = object()
 _ENDS = 2**16  # bytes at each end of a body, where its envelope is
 _LARGEST_PAGE = 2**25  # bytes; a larger body is parsed only to page through it
-# The names by which APIs announce more, in lower case and with letters only.
-_NEXT = (
-    r"(odata|hydra)?next(page|records|results)?(link|url|uri|href|token|cursor|marker|offset|key)?"
-    r"|continuation(token)?|scrollid"
-)
-_MORE = r"has(more|next)(pages?|results|items)?|more(results)?|exceededtransferlimit|(is)?truncated"
-_TOTAL = r"total(count|results|items|elements|records|entries|size|hits)|numfound|odatacount"
-_PAGES = r"totalpages|pagecount|lastpage|numpages"
-_POSITION = r"(current)?page|perpage|pagesize|offset|limit|skip|start(at|index)?"
 _LINK = re.compile(r'<([^>]*)>((?:[^,"]|"(?:[^"\\]|\\.)*")*)')
 _PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^;]*)')
+_XML_SIGN = re.compile(
+    r"(?i)<(?:\w+:)?(next\w+|has\w+|isTruncated|resumptionToken)(?:\s[^<>]*)?(?<!/)>([^<\s]+)<"
+)
+_TOTAL_HEADER = r"(?i)(x-)?(wp-|pagination-)?total(-count|-results)?"
 _XML_LINK = re.compile(r"""<(?:\w+:)?link\s[^>]*\brel=["']next["'][^>]*>""")
-
-
-@dataclass(frozen=True)
-class Hint:
-    """A sign of more pages, and the `paginate` that would follow it, where that is plain."""
-
-    sign: str
-    paginate: str | dict[str, str] | None = None
 
 
 def lookup(value: Any, path: str) -> Any:
@@ -72,18 +59,6 @@ def envelope(value: Any, path: str = "", depth: int = 4) -> Iterator[tuple[str, 
             yield from envelope(each, f"{path}.{key}" if path else key, depth - 1)
 
 
-def plain_name(path: str) -> str:
-    return re.sub(r"[^a-z]", "", re.sub(r"\.(href|url|uri)$", "", path).split(".")[-1].lower())
-
-
-def as_count(value: Any) -> int | None:
-    return int(value) if re.fullmatch(r"[0-9]{1,18}", str(value)) else None
-
-
-def _is_link(value: Any) -> bool:
-    return isinstance(value, str) and re.match(r"(?i)https?://|[/?]|[\w/.-]+\?", value) is not None
-
-
 @dataclass(frozen=True)
 class Page:
     path: Path
@@ -109,7 +84,8 @@ class Page:
         if self.format != "json":
             return ABSENT
         is_large = self.path.stat().st_size > _LARGEST_PAGE
-        if not self.is_paged and (is_large or not (self._ends[:1] == "{" or self._is_counted)):
+        has_envelope = self._ends[:1] == "{" or self._is_in_list
+        if not self.is_paged and (is_large or not (has_envelope or self._is_counted)):
             return ABSENT
         try:
             return json.loads(self.path.read_text(self._encoding), parse_float=str)
@@ -122,7 +98,19 @@ class Page:
 
     @property
     def _is_counted(self) -> bool:
-        return self.is_paged or "X-Total-Count" in self.headers
+        return self.is_paged or bool(self.header_totals)
+
+    @property
+    def _is_in_list(self) -> bool:
+        """Whether the records are one item of a list, as in [{"total": 9}, [...]]."""
+        return [type(step) for step in parse_records(self.read.records or "$")[:1]] == [int]
+
+    @property
+    def header_totals(self) -> dict[str, str]:
+        found = {k.title(): v for k, v in self.headers.items() if re.fullmatch(_TOTAL_HEADER, k)}
+        if span := re.fullmatch(r"(?!bytes)[^/]*/(\d+)", self.headers.get("Content-Range", "")):
+            found["Content-Range"] = span[1]
+        return found
 
     def value(self, path: str) -> Any:
         """None if the page lacks it."""
@@ -159,7 +147,8 @@ class Page:
         if not isinstance(self.body, dict) or not (self.read.records or self.is_paged):
             return False
         said = (self.body.get(key) for key in ("error", "errors") if key != self.read.records)
-        return any(said) or any(self.body.get(key) is False for key in ("ok", "success"))
+        denied = (self.body.get(key) is False for key in ("ok", "success"))
+        return any(said) or any(denied) or self.body.get("status") in ("error", "fail")
 
     @property
     def link(self) -> str | None:
@@ -175,10 +164,12 @@ class Page:
 
     @cached_property
     def around(self) -> dict[str, Any]:
+        if isinstance(self.body, list) and self._is_in_list:
+            return dict(envelope({str(place): each for place, each in enumerate(self.body[:2])}))
         if self.body is not ABSENT:
             return dict(envelope(self.body))
         if self.format == "xml":
-            return dict(re.findall(r"<(?:\w+:)?(next\w+)>([^<\s]+)<", self._ends))
+            return dict(_XML_SIGN.findall(self._ends))
         if self.format != "json" or not self._ends.startswith("{") or len(self._ends) <= _ENDS:
             return {}
         # Too large to parse: only the members before its first list and after its last are seen.
@@ -186,34 +177,6 @@ class Page:
         members = re.findall(r'"([^"]+)"\s*:\s*(?:"([^"]*)"|(true))', outer)
         is_one = re.search(r"\}\s*\{", outer) is None
         return {key: text.replace("\\/", "/") or bool(yes) for key, text, yes in members if is_one}
-
-    def hint(self) -> Hint | None:
-        if self.link:
-            return Hint("a Link with rel=next", "link_header")
-        # In a body that is one record, `next` may well be a column.
-        is_list = self.read.records or self.is_paged or self.body is ABSENT or _has_list(self.body)
-        found = {path: plain_name(path) for path, value in self.around.items() if value}
-        nexts = [path for path, name in found.items() if re.fullmatch(_NEXT, name)]
-        for path in (each for each in nexts if _is_link(self.around[each])):
-            return Hint(f"a link in '{path}'", {"next": path})
-        flags = [p for p, n in found.items() if re.fullmatch(_MORE, n) and self.around[p] is True]
-        return next((Hint(f"'{path}'") for path in (*nexts, *flags) if is_list), None)
-
-    def shortfall(self, count: int | None, pages: int) -> Hint | None:
-        """A total that is more than what was read."""
-        totals = {"the header X-Total-Count": (self.headers.get("X-Total-Count"), count)}
-        names = {path: plain_name(path) for path in self.around}
-        # Alone, `total` may be a sum of money.
-        in_paging = any(re.fullmatch(_POSITION, name) for name in names.values())
-        for path, name in names.items():
-            if re.fullmatch(_TOTAL + "|total|count" * in_paging, name):
-                totals[f"'{path}'"] = self.around[path], count
-            elif re.fullmatch(_PAGES, name) and self.records:
-                totals[f"'{path}'"] = self.around[path], pages
-        for where, (said, read) in totals.items():
-            if read is not None and (total := as_count(said) or 0) > read:
-                return Hint(f"{where} is {total:,}, and {read:,} came")
-        return None
 
 
 def _outer_list(value: Any, steps: tuple[Step, ...]) -> list[Any] | None:
@@ -227,9 +190,3 @@ def _outer_list(value: Any, steps: tuple[Step, ...]) -> list[Any] | None:
         except (LookupError, TypeError):
             return None
     return [] if value is None else value if isinstance(value, list) else None
-
-
-def _has_list(body: Any) -> bool:
-    return isinstance(body, dict) and any(
-        isinstance(each, list) or _has_list(each) for each in body.values()
-    )

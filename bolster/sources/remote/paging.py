@@ -14,7 +14,17 @@ from bolster.model.url_keys import Paginate
 from bolster.sources.cache import digest
 from bolster.sources.remote.client import Client
 from bolster.sources.remote.errors import MorePages
-from bolster.sources.remote.pages import Hint, Page, as_count, plain_name
+from bolster.sources.remote.pages import Page
+from bolster.sources.remote.signs import (
+    Hint,
+    Total,
+    as_count,
+    more_flag,
+    more_sign,
+    plain_name,
+    shortfall,
+    totals,
+)
 from bolster.sources.remote.store import content_digest
 
 
@@ -22,7 +32,7 @@ def check_whole(page: Page) -> None:
     """For a reply that is read alone."""
     _check_succeeded(page)
     count = None if page.records is None else len(page.records)
-    if not page.read.paginate and (hint := page.hint() or page.shortfall(count, 1)):
+    if not page.read.paginate and (hint := more_sign(page) or shortfall(totals(page), count, 1)):
         raise _more_pages(page, hint, "Or set paginate: first_only, to read just this reply.")
 
 
@@ -57,6 +67,7 @@ class Pager:
         self._number = 0
         self._count: int | None = 0  # of the records so far, while they can be counted
         self._seen: dict[str, int] = {}
+        self._totals: dict[str, Total] = {}  # the latest of each; some APIs give one only once
 
     def pages(self) -> Iterator[Page]:
         """Those that may have records, or else the last, so that no records is still a file."""
@@ -68,6 +79,7 @@ class Pager:
             name, draft = f"{self._read.url} (page {self._number})", self._draft()
             reply = self._client.get(url, name, draft)
             if reply.status == 204 and page:
+                self._check_flags(page)
                 break
             page = Page(draft, name, reply.headers, self._read, self._format)
             self._take(page)
@@ -91,6 +103,7 @@ class Pager:
     def _take(self, page: Page) -> None:
         _check_succeeded(page)
         records = page.records
+        self._totals |= totals(page)
         if records is None and (self._counter or self._rules.total or self._count):
             remedy = "Name its list of records in read.records, and check read.format."
             raise SourceError(f"{page.name} has no list of records to count", remedy)
@@ -156,16 +169,22 @@ class Pager:
 
     def _check_last(self, page: Page) -> None:
         """The page that ends the read must not itself say that more follow."""
+        self._check_flags(page)
+        rules = self._rules
+        if not (rules.more or rules.total or page.records == []) and (hint := more_sign(page)):
+            raise _more_pages(page, hint)
+
+    def _check_flags(self, page: Page) -> None:
         rules = self._rules
         if rules.more and self._says_more(page):
             raise _more_pages(page, Hint(f"'{rules.more}'"))
-        if not (rules.more or rules.total or page.records == []) and (hint := page.hint()):
-            raise _more_pages(page, hint)
+        if not (rules.more or rules.total) and (hint := more_flag(page)):
+            raise _more_pages(page, hint, "If that flag tells the end, name it as `more` there.")
 
     def _check_total(self, page: Page) -> None:
         if self._rules.total and (total := self._total(page)) != self._count:
             cause = f"{self._read.url} announces {total:,} records, and gave {self._count:,}"
             raise SourceError(cause, "Ask again if they were changing, or check read.paginate.")
         is_guessed = "total" not in self._rules.model_fields_set
-        if is_guessed and (hint := page.shortfall(self._count, self._number)):
+        if is_guessed and (hint := shortfall(self._totals, self._count, self._number)):
             raise _more_pages(page, hint, "If that is only an estimate, add `total: null` there.")
