@@ -4,12 +4,16 @@ import os
 import re
 import shutil
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from filelock import BaseFileLock, FileLock
+
 from bolster.catalog.ontology_files import SUFFIXES
 from bolster.errors import InvalidInput, NotFound, did_you_mean
-from bolster.sources.files import Stamp, stamp_of
+from bolster.sources.cache import write_atomically
+from bolster.sources.files import STATE_FOLDER, Stamp, stamp_of
 
 if TYPE_CHECKING:
     from bolster.settings import Settings
@@ -51,8 +55,34 @@ class Folder:
                 "Run `bolster init` there, or name another folder with --project.",
             )
 
+    def _locked(self) -> BaseFileLock:
+        """No process lists the files while another is adding some."""
+        return FileLock(self.root / STATE_FOLDER / "folder.lock", poll_interval=0.005)
+
+    def add(self, files: Mapping[str, str]) -> None:
+        """Writes all of the files or none, and replaces none. They come into one release."""
+        with self._locked():
+            self.refuse_existing(files)
+            try:
+                # Wrappers are invalid until their terms arrive, should this process be killed.
+                for path in sorted(files, key=lambda path: path.startswith("ontology/")):
+                    (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+                    write_atomically(self.root / path, files[path])
+            except BaseException:
+                for each in filter(os.path.lexists, map(self.root.joinpath, files)):
+                    each.unlink()
+                raise
+
+    def refuse_existing(self, files: Mapping[str, str]) -> None:
+        for path in (each for each in files if os.path.lexists(self.root / each)):
+            raise InvalidInput(f"{path} exists, so nothing was written", "Rename or remove it.")
+
     def stamps(self) -> dict[str, Stamp]:
         """The version of each declaring file, by its path in the project."""
+        with self._locked():
+            return self._stamps()
+
+    def _stamps(self) -> dict[str, Stamp]:
         found = {}
         for part, suffixes in _DECLARING.items():
             folder = self.root / part

@@ -18,14 +18,13 @@ def import_mapping(
     project: "Project", file: Path, data: Path | None, database: str | None, base: str | None
 ) -> dict[str, Any]:
     from bolster.interchange.importing import Importer, Request
-    from bolster.workspace.suggest import write_new
 
     workspace, folder = project._workspace, project.folder
     documents = {path: folder.read(path) for path in folder.stamps()}
     importer = Importer(folder.root, documents, workspace.sources, workspace.engine, read_text)
     try:
         done = importer.run(Request(file, data, database, base))
-        write_new(workspace, done.files)
+        folder.add(done.files)
         importer.tried.difference_update(done.wrappers)
     finally:
         for name in importer.tried:
