@@ -12,6 +12,7 @@ from bolster.cli.common import AsJson, Directory, Style, app, opened, print_json
 from bolster.errors import InvalidInput, printable
 
 _MOST_LISTED = 30
+_NOT_WRITTEN = ("trig", "rdf", "xml", "owl", "jsonld", "json", "gz", "bz2", "xz", "zip")
 
 
 @app.command("import")
@@ -46,6 +47,14 @@ def import_(
     say(f"Release {done['release']}")
 
 
+def _format_of(output: Path) -> str:
+    suffix = output.suffix[1:].lower()
+    if suffix in _NOT_WRITTEN:
+        remedy = "End the name in .nt, .nq or .ttl, or give --format."
+        raise InvalidInput(f"Bolster does not export .{suffix} files", remedy)
+    return suffix if suffix in ("nq", "ttl", "r2rml") else "nt"
+
+
 @app.command()
 def export(
     project: Directory = Path(),
@@ -60,8 +69,7 @@ def export(
     partial: Partial = False,
 ) -> None:
     """Write the whole graph, or the mappings."""
-    suffix = output.suffix[1:].lower() if output else ""
-    format = format or (suffix if suffix in ("nq", "ttl", "r2rml") else "nt")
+    format = format or (_format_of(output) if output else "nt")
     if output and (output.is_dir() or not output.parent.is_dir()):
         raise InvalidInput(f"{output} cannot be written", "Name a file in a folder that exists.")
     with opened(project) as target:

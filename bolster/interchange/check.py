@@ -9,13 +9,17 @@ from bolster.catalog.store import check_storable
 from bolster.engines.duck import Engine
 from bolster.errors import InvalidInput
 from bolster.interchange.drafts import Draft
+from bolster.interchange.mapping import Holds
+from bolster.model.facts import Table
+from bolster.model.fields import root_of
+from bolster.model.kinds import tag_of
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
 from bolster.sources.prepare import Sources
 from bolster.sources.prepared import Prepared
 from bolster.sources.problems import Problem
 from bolster.sql import text as sql
-from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, RDFS, STRING
+from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, DOUBLE, RDFS, STRING
 
 _NO_VALUE = ("NA", "N/A", "n/a", "NULL", "null", "None", "\\N", "-", "?")
 _DAYS = "%Y-%m-%d %Y%m%d %d/%m/%Y %m/%d/%Y %d.%m.%Y %d-%m-%Y %m-%d-%Y %Y.%m.%d %d-%b-%Y".split()
@@ -30,15 +34,22 @@ _BOOLEANS = ({"1": "true", "2": "false"}, {"on": "true", "off": "false"})
 class Checked:
     notes: list[str]
     problems: list[str]  # what is wrong in the data, and fails the queries that need it
-    lists: list[tuple[str, str]]  # wrappers' columns that hold several values
+    seen: list[tuple[str, str, Holds]]  # a wrapper, its column, and what that holds
 
-    def add(self, wrapper: Wrapper, problems: list[Problem]) -> None:
+    def add(self, wrapper: Wrapper, problems: list[Problem], table: Table | None) -> None:
         for each in problems:
             if each.category in ("unfit", "unreadable"):
                 raise InvalidInput(each.error(wrapper).cause, each.remedy)
             if name := re.search("column '(.+?)' has .*not a single value", each.cause):
-                self.lists.append((wrapper.name, name[1]))
+                self.seen.append((wrapper.name, name[1], "lists"))
             self.problems.append(str(each.error(wrapper)))
+        for attribute, formula in wrapper.attributes.items():
+            cells = table.columns.get(attribute) if table and attribute.datatype is None else None
+            if formula.column and cells and tag_of(cells.kind) in (DECIMAL, DOUBLE):
+                self.seen.append((wrapper.name, formula.column, "fractions"))
+        for column, rules in wrapper.declaration.columns.items():
+            if rules.optional and root_of(column) != column:  # a list may hide the field
+                self.seen.append((wrapper.name, column, "lists"))
 
 
 class Checker:
@@ -77,7 +88,7 @@ class Checker:
                     if notes:
                         pending.append(draft)
                     else:
-                        done.add(wrapper, found)
+                        done.add(wrapper, found, prepared.table)
         return done
 
     def _mend(self, draft: Draft, wrapper: Wrapper, problem: Problem) -> Iterator[str]:

@@ -1,13 +1,15 @@
 """References to the records of a file (column names, JSONPath and XPath) as a wrapper's columns."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import PurePosixPath
 from typing import Any
 
 from bolster.errors import Unsupported
 from bolster.interchange.drafts import Draft, Names
-from bolster.interchange.mapping import Source, Text
+from bolster.interchange.mapping import Holds, Seen, Source, Text
 from bolster.interchange.tables import unquoted
 from bolster.interchange.views import Field, column, concatenation
 from bolster.model.fields import dotted
@@ -18,14 +20,16 @@ from bolster.vocabulary import STRING
 EACH = None  # the step to every element of an array
 Steps = tuple[str | int | None, ...]
 _FAMILIES = {"jsonl": "json", "tsv": "csv", "xlsx": "csv"}
+_JSON = ("json", "jsonl")
 _TEXT_FORMATS = ("csv", "tsv", "xml", "xlsx")
+_XML_NAME = r"(?:[\w-]+:)?\w[\w.-]*"
+_XML_RECORDS = rf"(?:(?:^|//?)(?:{_XML_NAME}|\*))+/?"
 _JSON_STEP = r"""\.([^.\[\]*()?]+)|\.?\[(?:'([^'\\]+)'|"([^"\\]+)")\]|\.?\[(?:\*|(\d{1,9}))\]"""
 
 
 class FileSource:
-    def __init__(self, source: Source, location: dict[str, Any], lists: Collection[str]) -> None:
-        """`lists` are the references that the data shows to have several values."""
-        self._source, self._lists = source, lists
+    def __init__(self, source: Source, location: dict[str, Any], seen: Collection[Seen]) -> None:
+        self._source, self._seen = source, seen
         path = PurePosixPath(location.get("path") or location["url"])
         self.name = path.name.partition(".")[0].lower()
         self.read = {
@@ -35,18 +39,39 @@ class FileSource:
         self.format = format_by_name(path.name)
         if source.format and _FAMILIES.get(self.format or "", self.format) != source.format:
             self.format = self.read["format"] = source.format
+        if self.format == "xml" and not re.fullmatch(_XML_RECORDS, source.iterator or "*"):
+            remedy = "Use the names of elements, as in /shop/item, and filter with `where` later."
+            raise Unsupported(f"the XPath iterator '{source.iterator}' is not supported", remedy)
         if source.iterator and source.iterator not in ("$", "$[*]", "$.[*]"):
             self.read["records"] = source.iterator
             self.name = re.findall(r"\w+", f"{self.name} {source.iterator}")[-1].lower()
 
     def steps(self, reference: str) -> Steps:
-        if self.format in ("json", "jsonl") and not self._source.table:
+        if self.format in _JSON and not self._source.table:
             steps = _json_steps(reference)
         elif self.format == "xml" and not self._source.table:
             steps = _xml_steps(reference)
         else:
             steps = (unquoted(reference) if self._source.table else reference,)
-        return (*steps, EACH) if reference in self._lists else steps
+        spreads = self._source.arrays_spread and self._holds(reference, "lists")
+        return tuple(self._spread(steps)) if spreads else steps
+
+    def _spread(self, steps: Steps) -> Iterator[str | int | None]:
+        """Any step may be the one that repeats."""
+        for step, following in zip_longest(steps, steps[1:], fillvalue=""):
+            yield step
+            # Before these, `unnest` would take a JSON object for a map.
+            is_map = self.format in _JSON and following in ("key", "value")
+            if following == "" or (
+                isinstance(step, str) and isinstance(following, str) and not is_map
+            ):
+                yield EACH
+
+    def _holds(self, reference: str, what: Holds) -> bool:
+        return Seen(self._source, reference, what) in self._seen
+
+    def has_fractions(self, reference: str) -> bool:
+        return self.format in _JSON and self._holds(reference, "fractions")
 
     def is_many(self, reference: str) -> bool:
         return EACH in self.steps(reference)
@@ -65,8 +90,9 @@ def _json_steps(reference: str) -> Steps:
 
 def _xml_steps(reference: str) -> Steps:
     path = reference.removeprefix("./").removesuffix("/text()")
-    name = r"(?:[\w-]+:)?\w[\w.-]*"
-    if not re.fullmatch(f"(?:{name}/)*@?{name}", path):
+    if path in (".", "text()"):
+        return ("_text",)
+    if not re.fullmatch(f"(?:{_XML_NAME}/)*@?{_XML_NAME}", path):
         remedy = "Use the names of children and attributes, as in price/@currency."
         raise Unsupported(f"the XPath '{reference}' is not supported", remedy)
     return tuple(re.sub(r"[\w-]+:", "", step) for step in path.split("/"))
@@ -81,7 +107,8 @@ class FileFields:
         self._keys: dict[Text, str] = {}
 
     def __call__(self, reference: str) -> Field:
-        return self.through((), reference)
+        found = self.through((), reference)
+        return replace(found, has_fractions=self._source.has_fractions(reference))
 
     def through(self, alias: tuple[str, ...], reference: str) -> Field:
         """As a wrapper sees it that joins this one."""

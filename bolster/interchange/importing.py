@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from bolster.interchange import bdi
 from bolster.interchange.check import Checked, Checker
 from bolster.interchange.drafts import Import, Names, Vocabulary
 from bolster.interchange.locate import Files
-from bolster.interchange.mapping import Document, Source
+from bolster.interchange.mapping import Document, Seen
 from bolster.interchange.rml import read_mapping
 from bolster.interchange.tables import Tables, written_location
 from bolster.interchange.translate import Translator
@@ -107,19 +106,21 @@ class Importer:
     def _translated(
         self, file: Path, document: Document, files: Files, tables: Tables | None
     ) -> Imported:
-        # Where no [*] marks the references to several values, only the data can tell.
-        lists: dict[Source, set[str]] = defaultdict(set)
+        """It is translated again for as long as the data tells something new."""
+        seen: set[Seen] = set()
         while True:
             vocabulary = self._vocabulary(document.prefixes)
-            translator = Translator(file.name, files, tables, self._names("wrappers"), lists)
+            translator = Translator(file.name, files, tables, self._names("wrappers"), seen)
             drafted = Import(translator.drafts(document.statements, vocabulary), {}, [])
             checked = self._checked(drafted, vocabulary, file.name)
-            found = filter(None, map(translator.referred.get, checked.lists))
-            new = [(s, name) for s, name in found if s.arrays_spread and name not in lists[s]]
-            if not new:
+            found = {
+                Seen(*translator.referred[wrapper, column], holds)
+                for wrapper, column, holds in checked.seen
+                if (wrapper, column) in translator.referred
+            }
+            if found <= seen:
                 return _imported(drafted, checked)
-            for source, name in new:
-                lists[source].add(name)
+            seen |= found
 
     def _scenario(self, folder: Path, request: Request) -> Imported:
         if request.database:

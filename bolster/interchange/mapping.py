@@ -7,6 +7,7 @@ from typing import Literal as OneOf
 from bolster.model.terms import Constant
 
 TermType = OneOf["IRI", "URI", "UnsafeIRI", "BlankNode", "Literal"]
+Holds = OneOf["lists", "fractions"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,15 @@ class Source:
     options: tuple[tuple[str, str | tuple[str, ...]], ...] = ()  # further keys of `read`
     # Whether a reference to several values gives each. The current RML needs a [*] for that.
     arrays_spread: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """What only the data can tell about a reference to a file."""
+
+    source: Source
+    reference: str
+    holds: Holds
 
 
 @dataclass(frozen=True, slots=True)

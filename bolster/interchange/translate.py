@@ -1,7 +1,7 @@
 """A mapping's statements, gathered into as few wrappers as give the same triples."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,6 +13,7 @@ from bolster.interchange.locate import Files
 from bolster.interchange.mapping import (
     Computed,
     Link,
+    Seen,
     Source,
     Statement,
     Term,
@@ -62,11 +63,10 @@ class Translator:
         files: Files,
         tables: Tables | None,
         names: Names,
-        lists: Mapping[Source, Collection[str]],
+        seen: Collection[Seen],
     ) -> None:
-        """`lists` are the references that the data shows to have several values."""
         self._origin, self._files, self._tables, self._names = origin, files, tables, names
-        self._lists = lists
+        self._seen = seen
         self._sources: dict[Source, FileSource] = {}
         self._groups: dict[_Rows, _Group] = {}
         self._columns: dict[Source, list[str]] = defaultdict(list)
@@ -100,7 +100,7 @@ class Translator:
             raise InvalidInput("the source is in a database", remedy + ".")
         if source not in self._sources:
             location = self._files.find(source.path or unquoted(str(source.table)))
-            self._sources[source] = FileSource(source, location, self._lists.get(source, ()))
+            self._sources[source] = FileSource(source, location, self._seen)
         return self._sources[source]
 
     def _many(self, source: Source, names: Collection[str]) -> frozenset[str]:
@@ -171,7 +171,8 @@ class Translator:
         hint = local_name(each.predicate.value) if isinstance(each.predicate, Iri) else "more"
         group = self._group(rows, hint if rows.link or rows.lists else "graph")
         for name in references(each.subject, each.predicate, each.object, each.graph):
-            self.referred[group.draft.name, group.own(name).name] = each.source, name
+            if isinstance(group.own, FileFields):
+                self.referred[group.draft.name, group.own(name).name] = each.source, name
         group.draft.needed.update(group.own(name).name for name in references(each.subject))
         if not isinstance(link := each.object, Link):
             group.stated.append((each, link, group.own))

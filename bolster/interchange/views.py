@@ -10,7 +10,7 @@ from bolster.interchange.mapping import Computed, Term, Text
 from bolster.model.datatypes import LEXICAL_SPACE
 from bolster.model.terms import Iri, Literal, is_absolute
 from bolster.sql import text as sql
-from bolster.vocabulary import DATE_TIME, RDFS, STRING
+from bolster.vocabulary import DATE_TIME, DOUBLE, INTEGER, RDFS, STRING
 
 OWN_TYPE = RDFS + "Literal"  # as a literal's datatype: that of its column
 _SCHEME = "[A-Za-z][A-Za-z0-9+.-]*:"
@@ -25,6 +25,7 @@ class Field:
     sql: str
     column: bool
     datatype: str | None  # None where only the data tells
+    has_fractions: bool = False  # it is a JSON number, and not always a whole one
 
     @property
     def text(self) -> str:
@@ -59,8 +60,16 @@ def literal_tag(term: Term, fields: Fields) -> str | None:
         return None if term.language.references else "@" + term.language.parts[0]
     if term.datatype:
         return term.datatype.value
-    natural = term.text.is_reference and not term.is_template
-    return fields(term.text.references[0]).datatype if natural else STRING
+    reference = _natural_reference(term)
+    return STRING if reference is None else fields(reference).datatype
+
+
+def _natural_reference(term: Term) -> str | None:
+    """The reference of a literal that takes its datatype from the data."""
+    if not isinstance(term, Computed) or term.type != "Literal" or term.text is None:
+        return None
+    is_plain = not (term.is_template or term.language or term.datatype)
+    return term.text.references[0] if is_plain and term.text.is_reference else None
 
 
 class ViewWriter:
@@ -83,7 +92,25 @@ class ViewWriter:
         name = predicate.value if isinstance(predicate, Iri) else ""
         verb = self._vocabulary.verb(name) if name else self.node(predicate, own, "property")
         written = self.node(subject, own, "subject")
-        self._draft.triples.append((written, verb, self._object(target, name, other)))
+        objects = self._numbers(target, name, other) or [self._object(target, name, other)]
+        self._draft.triples += ((written, verb, each) for each in objects)
+
+    def _numbers(self, term: Term, predicate: str, fields: Fields) -> list[str]:
+        """RML types each JSON number on its own, and a column has one type. So it makes two."""
+        reference = _natural_reference(term)
+        if reference is None or not (value := fields(reference)).has_fractions:
+            return []
+        is_whole = f"regexp_full_match({value.text}, '-?[0-9]+')"
+        parts = (("whole", is_whole, INTEGER), ("fraction", f"NOT {is_whole}", DOUBLE))
+        return [
+            self._literal(
+                _Expression(
+                    f"{value.name}_{name}", f"if({test}, {value.text}, NULL)", False, STRING
+                ),
+                self._fixed_rule(datatype, predicate),
+            )
+            for name, test, datatype in parts
+        ]
 
     def _object(self, term: Term, predicate: str, fields: Fields) -> str:
         hint = re.split("[#/:]", predicate)[-1]

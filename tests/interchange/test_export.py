@@ -125,3 +125,10 @@ def test_the_manuals_example(tmp_path):
     assert len(steps) > 3
     for line, output in steps:
         assert subprocess.check_output(line, shell=True, cwd=tmp_path, env=env, text=True) == output
+
+
+def test_a_suffix_of_another_format_is_refused(tmp_path):
+    empty_project(tmp_path)
+    done = run("export", "--project", tmp_path, "--output", tmp_path / "graph.nq.gz")
+    assert "does not export .gz" in done.stderr
+    assert not (tmp_path / "graph.nq.gz").exists()

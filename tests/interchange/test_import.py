@@ -3,12 +3,15 @@
 import json
 import sqlite3
 import zipfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pytest
 
 import bolster
 from bolster.errors import BolsterWarning, InvalidInput, SourceError, Unsupported
+from bolster.sources.cache import write_atomically
+from bolster.workspace.folder import Folder
 from tests.interchange.graphs import bag, empty_project, exported, same
 from tests.support import make_project, run, serving, write
 
@@ -101,6 +104,48 @@ def test_xml_and_elements_that_repeat(tmp_path):
     data += '<person id="2"><tag>7</tag></person></all>'
     project, _ = imported(tmp_path, mapping, {"p.xml": data})
     gives(project, ':p1 :tag "a", "b" ; :city "Gent" . :p2 :tag "7" .')
+
+
+XML = 'rml:source "p.xml" ; rml:referenceFormulation ql:XPath ; rml:iterator "/all/p"'
+JSON = 'rml:source "p.json" ; rml:referenceFormulation ql:JSONPath ; rml:iterator "$[*]"'
+
+
+def test_any_step_of_an_xpath_may_repeat(tmp_path):
+    paths = {"city": "home/city", "zip": "home/@zip", "value": "home/value"}
+    paths |= {"absent": "home/none", "homeless": "none/city"}
+    objects = {p: f'rml:reference "{path}"' for p, path in paths.items()}
+    data = """<all><p><id>1</id><home zip="9"><city>A</city><city>B</city></home>
+        <home zip="8"><city>C</city><value>V</value></home></p>
+        <p><id>2</id><home><city>D</city><value>W</value></home></p></all>"""
+    project, _ = imported(tmp_path, triples_map("m", XML, **objects), {"p.xml": data})
+    gives(
+        project,
+        """:p1 :city "A", "B", "C" ; :zip "9", "8" ; :value "V" . :p2 :city "D" ; :value "W" .""",
+    )
+
+
+def test_an_elements_own_text(tmp_path):
+    mapping = triples_map("m", XML, "http://example.org/p{.}", text='rml:reference "text()"')
+    project, _ = imported(tmp_path, mapping, {"p.xml": '<all><p>a</p><p n="1">b</p></all>'})
+    gives(project, ':pa :text "a" . :pb :text "b" .')
+
+
+def test_a_json_path_leads_through_lists(tmp_path):
+    mapping = triples_map("m", JSON, pet='rml:reference "pets.name"', v='rml:reference "at.value"')
+    data = """[{"id": 1, "pets": [{"name": "a"}, {"name": "b"}], "at": {"value": [1, 2], "n": 3}},
+        {"id": 2, "pets": {"name": "c"}}]"""
+    project, _ = imported(tmp_path, mapping, {"p.json": data})
+    gives(project, ':p1 :pet "a", "b" ; :v 1, 2 . :p2 :pet "c" .')
+
+
+@pytest.mark.parametrize("ontology", ["", ":n rdfs:range xsd:decimal ."])
+def test_a_json_number_is_an_integer_or_a_double(tmp_path, ontology):
+    project = bolster.open(make_project(tmp_path / "project", ontology, {}))
+    objects = {p: f'rml:reference "{p}"' for p in ("n", "list", "text")}
+    objects["exact"] = 'rml:reference "text" ; rr:datatype xsd:decimal'
+    data = '[{"id": 1, "n": 2, "list": [0.5, 3], "text": "1.5"}, {"id": 2, "n": 2.50}]'
+    imported(tmp_path, triples_map("m", JSON, **objects), {"p.json": data}, project)
+    gives(project, ':p1 :n 2 ; :list 5e-1, 3 ; :text "1.5" ; :exact 1.5 . :p2 :n 25e-1 .')
 
 
 def test_the_older_vocabulary_over_json(tmp_path):
@@ -207,6 +252,7 @@ FUNCTION = "<http://semweb.mmlab.be/ns/fnml#functionValue> []"
         (NAME, {}, InvalidInput, "--data"),
         (NAME.replace("/data/", "http://127.0.0.1/${HOME}"), {}, InvalidInput, "variable"),
         (NAME.replace(CSV, 'rr:sqlQuery "SELECT 1"'), PEOPLE, InvalidInput, "--database"),
+        (NAME.replace(CSV, XML.replace("/p", "/p/@id")), {"p.xml": ""}, Unsupported, "iterator"),
         (":a :b", PEOPLE, InvalidInput, "line 4"),
         (":a :b :c .", PEOPLE, InvalidInput, "no triples map"),
     ],
@@ -243,6 +289,29 @@ def test_selects_of_one_table_share_a_wrapper(tmp_path):
     project, done = imported(tmp_path, mapping, {}, database=str(tmp_path / "a.sqlite"))
     gives(project, ':p1 :a "x" ; :b "y" ; :d "x" . :p2 :a "z" ; :c "z" .')
     assert len(done["wrappers"]) == 3
+
+
+def test_no_listing_has_only_some_of_the_new_files(tmp_path, monkeypatch):
+    project, listings = empty_project(tmp_path / "project"), []
+
+    def write_and_list(path, text):
+        write_atomically(path, text)
+        listings.append(pool.submit(Folder(project.folder.root).stamps))
+        wait(listings, timeout=0.05)
+
+    monkeypatch.setattr("bolster.workspace.folder.write_atomically", write_and_list)
+    mapping = NAME + triples_map("t", CSV.replace("PEOPLE", "teams"), a="rr:constant :b")
+    with ThreadPoolExecutor() as pool:
+        _, done = imported(tmp_path, mapping, {**PEOPLE, "teams.csv": "id\n1\n"}, project)
+    assert [set(each.result()) for each in listings] == [set(done["files"])] * 3
+
+
+def test_a_failed_write_leaves_no_file(tmp_path):
+    folder = empty_project(tmp_path).folder
+    (tmp_path / "ontology").write_text("")
+    with pytest.raises(OSError):
+        folder.add({"wrappers/a.yaml": "", "ontology/a.ttl": ""})
+    assert folder.stamps() == {}
 
 
 def test_both_verbs_work_beside_a_server(tmp_path):

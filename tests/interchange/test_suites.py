@@ -3,7 +3,7 @@
 import pyoxigraph as ox
 import pytest
 
-from bolster.errors import InvalidInput, SourceError
+from bolster.errors import InvalidInput, SourceError, Unsupported
 from tests.interchange.graphs import bag, empty_project, exported, same
 from tests.servers import psql
 from tests.support import needs_shared, shared
@@ -41,8 +41,9 @@ def check(root, mapping, expected, **options):
         return bag(exported(project, "nq"))
 
     if expected is None:
-        with pytest.raises((InvalidInput, SourceError)):
+        with pytest.raises((InvalidInput, SourceError)) as refusal:
             quads()
+        assert not isinstance(refusal.value, Unsupported)  # that would not be the case's fault
     else:
         same(quads(), bag(expected.read_text()))
 
