@@ -371,3 +371,62 @@ def test_domains_enumerations_and_arrays(database, tmp_path):
     project = opened(tmp_path, wrapper("""table: '"My".t'""", ":v ?v ; :n ?n", more=more))
     assert rows(project.query('SELECT ?i ?n { ?t :id ?i ; :v "ok" ; :n ?n }')) == [(1, 2)]
     assert rows(project.query('SELECT ?t { ?t :v "sad" }')) == []
+
+
+@only("sqlite", "duckdb")
+def test_a_join_that_is_looser_than_its_key_repeats_no_row(database, tmp_path):
+    key = {"sqlite": "COLLATE NOCASE, UNIQUE (id COLLATE BINARY)", "duckdb": "UNIQUE"}
+    database.run(f"""CREATE TABLE t (v INTEGER, id VARCHAR {key[database.kind]});
+        CREATE TABLE u (id VARCHAR COLLATE NOCASE, n INTEGER);
+        INSERT INTO t VALUES (1, 'a'), (2, 'A'); INSERT INTO u VALUES ('a', 3)""")
+    view = "view: '[] :n ?n ; :of ?t . ?t a :Thing ; :id ?id .'"
+    project = opened(tmp_path, u="read: {database: '${DB}', table: u}\n" + view)
+    assert rows(project.query("SELECT ?n ?v { ?r :n ?n ; :of ?t . ?t :v ?v }")) == [(3, 1)]
+
+
+@only("duckdb")
+def test_aggregates_that_the_database_would_get_wrong(database, tmp_path):
+    table(database, "UHUGEINT", 2**53 + 1)
+    project = opened(tmp_path)
+    assert rows(project.query("SELECT (SUM(?v) AS ?s) { ?t :v ?v }")) == [(2**53 + 1,)]
+    for later in ("?i", "?early"):
+        pattern = f"?t :id ?i BIND(?late AS ?early) BIND({later} AS ?late)"
+        assert rows(project.query(f"SELECT (COUNT(?early) AS ?n) {{ {pattern} }}")) == [(0,)]
+
+
+@only("sqlite")
+def test_empty_bytes_are_found(database, tmp_path):
+    table(database, "BLOB", "x''", "x'01'")
+    assert rows(opened(tmp_path).query('SELECT ?i { ?t :id ?i ; :v ""^^xsd:hexBinary }')) == [(0,)]
+
+
+JOINED = {"view": ":v ?x", "more": "attributes: {x: \"'p' || v\"}"}
+DOUBLED = {"view": ":v ?x", "more": "attributes: {x: CAST(v * 2 AS VARCHAR)}"}
+
+
+def with_rule(rule):
+    return {"source": f"table: t\n  {rule}"}
+
+
+@pytest.mark.parametrize(
+    ("database", "type", "values", "keys", "expected"),
+    [
+        ("postgresql", "NUMERIC(9, 2)", ["1.5", "2.25"], JOINED, ["p1.50"]),
+        ("postgresql", "NUMERIC", ["1.5", "2.25"], JOINED, ["p1.5"]),
+        ("mysql", "DECIMAL(9, 2)", ["1.5", "2.01"], DOUBLED, ["3.00"]),
+        ("mysql", "DECIMAL(9, 2)", ["-1", "2.25"], with_rule("null_values: ['-1.00']"), []),
+        ("sqlite", "DECIMAL(9, 2)", ["-1", "2.25"], with_rule("null_values: ['-1']"), []),
+        ("sqlite", "REAL", ["-1", "'NA'"], with_rule("null_values: [NA, '-1.0']"), []),
+        ("sqlite", "DECIMAL", ["1.234", "'2,5'"], with_rule("decimal_mark: ','"), ["1.234"]),
+        ("sqlite", "BOOLEAN", ["1", "'false'"], {}, ["true"]),
+    ],
+    indirect=["database"],
+)
+def test_a_row_is_read_alike_alone_and_among_others(
+    database, type, values, keys, expected, tmp_path
+):
+    table(database, type, *values)
+    project = opened(tmp_path, wrapper(**keys))
+    for test in ("?i = 0", "?i + 0 = 0"):  # only the first is sent
+        found = project.query(f"SELECT (STR(?v) AS ?s) {{ ?t :id ?i ; :v ?v FILTER({test}) }}")
+        assert [text for (text,) in rows(found)] == expected

@@ -78,7 +78,8 @@ class _Comparison:
         datatype, found = self._plain.datatype, set()
         for value in self._given:
             if isinstance(value, str):
-                if text := canonical(value, datatype) if datatype in NATIVE else value:
+                text = canonical(value, datatype) if datatype in NATIVE else value
+                if text is not None:
                     found.add(Literal(text, datatype))
             elif value.tag == datatype and (datatype == STRING or datatype.startswith("@")):
                 found.add(value)

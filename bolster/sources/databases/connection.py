@@ -15,6 +15,7 @@ from sqlglot import exp
 
 from bolster.errors import EngineError, SourceError, did_you_mean
 from bolster.model.database_keys import name_parts
+from bolster.model.datatypes import MAX_DIGITS
 from bolster.sources.databases.location import Place, conceal
 from bolster.sources.databases.schema import Column, Family, ForeignKey, Relation
 from bolster.sources.databases.statement import subquery
@@ -267,6 +268,12 @@ def driver(module: str, extra: str) -> Any:
 def family_of(type: str, patterns: dict[str, Family], otherwise: Family = "other") -> Family:
     found = (family for each, family in patterns.items() if re.fullmatch(each, type, re.IGNORECASE))
     return next(found, otherwise)
+
+
+def scale_of(type: str) -> int | None:
+    """Of a decimal type that the engine has too."""
+    found = re.match(r"(?:numeric|decimal)\((\d+),(\d+)\)", type)
+    return int(found[2]) if found and int(found[2]) < int(found[1]) <= MAX_DIGITS else None
 
 
 def arrow_batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from bolster.algebra import nodes as n
+from bolster.algebra.scope import mentioned_by
 from bolster.model.datatypes import INTEGER_BOUNDS, canonical, primitive
 from bolster.model.terms import Iri, Literal, Var
 from bolster.model.views import Attribute, Condition, KeyedNode, Present, Same, TermMap
@@ -83,6 +84,12 @@ class Exact:
             new = Bound(table, binding.term, None if binding.guard is None else guard or _ALWAYS)
             if (old := self.bound.setdefault(binding.variable, new)) is not new:
                 self.tests.append(self._same(old, new))
+
+    def define(self, variable: Var, expression: n.Expression) -> None:
+        """Its expression must not see what a later BIND gives."""
+        if not all(each in self.bound or each in self.defined for each in mentioned_by(expression)):
+            raise Inexact
+        self.defined[variable] = expression
 
     def where(self, variable: n.Expression) -> Bound:
         if not isinstance(variable, Var):
@@ -177,7 +184,8 @@ class Exact:
 
     def _is_exact(self, plain: Plain) -> bool:
         family, connection = plain.column.family, self.connection
-        if family not in _FAMILIES or plain.column.type.startswith("bit"):
+        # MySQL groups a BIT as bytes, and DuckDB adds a UHUGEINT as a double.
+        if family not in _FAMILIES or plain.column.type.startswith(("bit", "UHUGEINT")):
             return False
         if family in ("text", "uuid") and not connection.is_unicode:
             return False

@@ -71,13 +71,17 @@ def _grown(root: n.Scan, scans: Sequence[n.Scan], origins: Mapping[str, Origin])
 
 def _linked(scan: n.Scan, origin: Origin, tree: list[Member]) -> Member | None:
     terms = {b.variable: b.term for b in scan.bindings if b.guard is None}
-    name, tests = origin.connection.name, {}
+    connection, tests = origin.connection, {}
     for i, member in enumerate(tree):
         for binding in (b for b in member.scan.bindings if b.guard is None and b.variable in terms):
             for a, b in paired(terms[binding.variable], origin, binding.term, member.origin) or ():
                 own, other = origin.distinct_column(a), member.origin.distinct_column(b)
                 if own and other and own.collation == other.collation:
-                    test = f"t{len(tree)}.{name(own.name)} = t{i}.{name(other.name)}"
+                    ours = f"t{len(tree)}.{connection.name(own.name)}"
+                    theirs = f"t{i}.{connection.name(other.name)}"
+                    test = f"{ours} = {theirs}"
+                    if own.family in ("text", "loose"):  # its key may have a stricter collation
+                        test += f" AND {connection.bytewise(ours)} = {connection.bytewise(theirs)}"
                     tests[test] = own, member.origin, other
     key = tuple(dict.fromkeys(own for own, _, _ in tests.values()))
     if not origin.covers_key(key):

@@ -11,6 +11,7 @@ from bolster.sources.databases.connection import (
     Row,
     driver,
     family_of,
+    scale_of,
     text_batches,
 )
 from bolster.sources.databases.schema import Column, Family
@@ -130,7 +131,8 @@ class MySQL(Connection):
         views = set(self.rows(_VIEWS.format(only)))
         for row in self.rows(_COLUMNS.format(only)):
             visible, name, type, base, nullable, collation = row[2:]
-            column = Column(name, type, family_of(base, _FAMILIES), nullable == "YES", collation)
+            family = family_of(base, _FAMILIES)
+            column = Column(name, type, family, nullable == "YES", collation, scale_of(type))
             yield row[0], row[1], row[:2] in views, visible == "1", column
 
     def _keys(self, table: str | None, schema: str | None) -> Iterable[Row]:

@@ -15,6 +15,7 @@ from bolster.sources.databases.connection import (
     arrow_batches,
     driver,
     family_of,
+    scale_of,
 )
 from bolster.sources.databases.schema import Column, Family
 
@@ -140,7 +141,8 @@ class PostgreSQL(Connection):
     ) -> Iterable[tuple[str, str, bool, bool, Column]]:
         for own, of, is_view, is_visible, *rest in self.rows(_COLUMNS.format(self._only(table))):
             name, type, base, nullable, collation = rest
-            column = Column(name, type, family_of(base, _FAMILIES), nullable, collation)
+            family = family_of(base, _FAMILIES)
+            column = Column(name, type, family, nullable, collation, scale_of(type))
             yield own, of, is_view, is_visible, column
 
     def _keys(self, table: str | None, schema: str | None) -> Iterable[Row]:

@@ -49,6 +49,7 @@ class Column:
     family: Family
     nullable: bool = True
     collation: str | None = None
+    scale: int | None = None  # of a decimal, if every value is padded to it
 
     @property
     def datatype(self) -> str | None:

@@ -52,7 +52,7 @@ class _Summarizer:
                 self._exact.tests.append(self._exact.test(test))
             case n.Extend(inner, variable, expression):
                 self._add(inner, origins)
-                self._exact.defined[variable] = expression
+                self._exact.define(variable, expression)
             case _:
                 for each in plan.operands if isinstance(plan, n.Join) else [plan]:
                     match each:
