@@ -131,6 +131,7 @@ def test_a_reply_that_announces_more_is_never_the_answer(tmp_path, api, reply, s
 @pytest.mark.parametrize(
     ("body", "read", "said"),
     [
+        ({"data": {"after": "t3", "list": part(0)}}, {"records": "data.list"}, "'data.after'"),
         ([{"page": 1, "total": 5}, part(0)], {"records": "$[1]"}, "'0.total' is 5"),
         ("<r><IsTruncated>true</IsTruncated><i id='a'/></r>", {"format": "xml"}, "IsTruncated"),
         (
@@ -165,6 +166,8 @@ def test_xml_pages_by_their_atom_links(tmp_path, api):
     [
         ({"data": part(0), "next": None, "has_more": False, "total": 99}, {"records": "data"}),
         ({"data": part(0), "count": 2, "offset": "0", "last": True}, {"records": "data"}),
+        ({"data": part(0), "status": "fail"}, {"records": "data"}),
+        ({"x": {"id": "a", "marker": "red"}, "y": {"id": "b", "last": False}}, {"records": "$.*"}),
         ([{"id": "a", "next": "/b"}, {"id": "b"}], {}),
         ({"data": part(0), "next": "/y"}, {"records": "data", "paginate": "first_only"}),
         (

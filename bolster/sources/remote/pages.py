@@ -148,7 +148,8 @@ class Page:
             return False
         said = (self.body.get(key) for key in ("error", "errors") if key != self.read.records)
         denied = (self.body.get(key) is False for key in ("ok", "success"))
-        return any(said) or any(denied) or self.body.get("status") in ("error", "fail")
+        has_failed = self.body.get("status") in ("error", "fail") and not self.records
+        return any(said) or any(denied) or has_failed
 
     @property
     def link(self) -> str | None:

@@ -62,10 +62,15 @@ def more_sign(page: Page) -> Hint | None:
     if not (page.read.records or page.is_paged or page.body is ABSENT or _has_list(page.body)):
         return None
     if not page.is_paged:  # a later page may only repeat the cursor that asked for it
-        nexts += (
-            p for p, n in names.items() if re.fullmatch(_CURSOR, n) and _is_token(page.around[p])
-        )
+        cursors = (p for p, name in names.items() if re.fullmatch(_CURSOR, name))
+        nexts += (p for p in cursors if _is_token(page.around[p]) and _is_beside(page, p))
     return Hint(f"'{nexts[0]}'") if nexts else more_flag(page)
+
+
+def _is_beside(page: Page, path: str) -> bool:
+    """Whether it is where paging is told. Elsewhere, a common word may be a record's field."""
+    parent, records = path.rpartition(".")[0], (page.read.records or "").removeprefix("$.")
+    return not parent or records.startswith(f"{parent}.") or re.match(_PAGING, path) is not None
 
 
 def _is_token(value: Any) -> bool:
@@ -75,8 +80,9 @@ def _is_token(value: Any) -> bool:
 def more_flag(page: Page) -> Hint | None:
     """Unlike a link, which some APIs give for ever, it holds on an empty page too."""
     for path, value in page.around.items():
-        names = {"true": _MORE, "1": _MORE, "false": _LAST}.get(str(value).lower())
-        if names and re.fullmatch(names, plain_name(path)):
+        name, said = plain_name(path), str(value).lower()
+        is_not_last = said == "false" and re.fullmatch(_LAST, name) and _is_beside(page, path)
+        if is_not_last or (said in ("true", "1") and re.fullmatch(_MORE, name)):
             return Hint(f"'{path}'")
     return None
 
