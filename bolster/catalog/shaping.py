@@ -5,6 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from bolster.errors import InvalidInput, did_you_mean
+from bolster.model.declaration import NO_VIEW
 from bolster.model.fields import dotted, root_of, segments
 from bolster.model.templates import Template
 from bolster.model.views import (
@@ -64,10 +65,18 @@ def _owner(node: RowNode, atoms: tuple[Atom, ...], wrapper: Wrapper) -> str | No
         own = {c for formula in formulas for c in formula.columns if root_of(c) == entry}
         fields = [c for c in own if len(segments(c)) > 1]
         only = all(entry in wrapper.entries_behind(formula.columns) for formula in formulas)
-        if is_linked_to and ((own and only) or len(fields) > 1):
+        if own and only and (is_linked_to or (fields and entry in wrapper.unnest)):
             return entry
-        if fields and only and entry in wrapper.unnest:
-            return entry
+        if len(fields) > 1 and entry in wrapper.unnest:
+            if is_linked_to:
+                return entry
+            # One node would lose which values go together; several would repeat the record's.
+            raise InvalidInput(
+                f"A node with no key has values of both the record and each '{entry}'",
+                f"Link it to a node for the {entry}'s values. Or name it in `nodes`: with "
+                f'{{blank: "{{{entry}._record}}"}} it is one for each {entry}, and with '
+                '{blank: "{_record}"} one for each record.',
+            )
     return None
 
 
@@ -76,6 +85,7 @@ def linked(wrappers: Mapping[str, Wrapper]) -> dict[str, Wrapper]:
     joining = {name: w for name, w in wrappers.items() if w.declaration.joins}
     for wrapper in joining.values():
         _check_joined(wrapper, wrappers)
+    _check_views(wrappers)
     needs = {n: {j.wrapper for j in w.declaration.joins.values()} - {n} for n, w in joining.items()}
     try:
         order = [name for name in TopologicalSorter(needs).static_order() if name in joining]
@@ -92,6 +102,21 @@ def linked(wrappers: Mapping[str, Wrapper]) -> dict[str, Wrapper]:
         lookups = {e: _lookup(result[name], e, result) for e in result[name].declaration.joins}
         result[name] = replace(result[name], lookups=lookups)
     return result
+
+
+def _check_views(wrappers: Mapping[str, Wrapper]) -> None:
+    """A view that was forgotten would silently leave the wrapper's rows out of every answer."""
+    joined = {
+        join.wrapper
+        for each in wrappers.values()
+        for join in each.declaration.joins.values()
+        if join.wrapper != each.name
+    }
+    for each in wrappers.values():
+        if each.declaration.view is None and not each.is_rdf and each.name not in joined:
+            remedy = f"Add one, or write `view: {NO_VIEW}` for a table that is only to be joined."
+            cause = "The wrapper has no view, and no other wrapper joins it"
+            raise InvalidInput(cause, remedy, file=each.file, line=each.lines["read",])
 
 
 def _check_joined(wrapper: Wrapper, wrappers: Mapping[str, Wrapper]) -> None:

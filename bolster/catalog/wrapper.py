@@ -15,7 +15,7 @@ from bolster.catalog.shaping import check_entries, labelled
 from bolster.catalog.term_rules import graph_name, named_literal, named_node
 from bolster.catalog.view import Overrides, View, read_view
 from bolster.errors import InvalidInput, Unsupported
-from bolster.model.declaration import Declaration
+from bolster.model.declaration import NO_VIEW, Declaration
 from bolster.model.entailment import saturate
 from bolster.model.fields import dotted, unquoted
 from bolster.model.formats import QUAD_FORMATS, RDF_FORMATS
@@ -130,7 +130,7 @@ class _Reader:
         given, variable = self._overrides(wrapper), _graph_variable(declaration)
         graph = Iri(wrapper.graph) if variable is None else given.nodes[variable]
         view = View((), ())  # a look-up table states nothing
-        if declaration.view is not None:
+        if declaration.view is not None and declaration.view.strip() != NO_VIEW:
             with self._at("view"):
                 view = read_view(declaration.view, wrapper.name, graph, given, self._ontology)
         formulas = self._formulas("attributes", declaration.attributes)
@@ -152,7 +152,8 @@ class _Reader:
                 check_entries(wrapper)
         wrapper = _stating(wrapper, view.atoms)
         if wrapper.entries:
-            wrapper = _stating(wrapper, labelled(view.atoms, wrapper))
+            with self._at("view"):
+                wrapper = _stating(wrapper, labelled(view.atoms, wrapper))
         every = (*wrapper.attributes.values(), *formulas.values(), *filter(None, [where]))
         read = {c for each in (*(f.columns for f in every), *wrapper.inputs.values()) for c in each}
         for column, rules in declaration.columns.items():

@@ -13,6 +13,7 @@ Format = Literal[
     "csv", "tsv", "json", "jsonl", "parquet", "xlsx", "xml", "ttl", "nt", "nq", "trig", "rdf"
 ]
 DecimalMark = Literal[".", ","]
+NO_VIEW = "none"  # as the view of a table that states nothing
 
 
 class Read(UrlKeys, DatabaseKeys):

@@ -67,7 +67,9 @@ def _choose(file: FileVersion, headers: Mapping[Wrapper, Header]) -> Wrapper | P
     names = {wrapper: _present(wrapper, header) for wrapper, header in headers.items()}
     lacks = {w: [c for c in w.required_columns if loose(c) not in names[w]] for w in headers}
     fits = {w: names[w] & set(map(loose, w.columns)) for w in headers if not lacks[w]}
-    best = [w for w, used in fits.items() if all(used >= other for other in fits.values())]
+    best = _fullest(fits)
+    if len(best) > 1:  # they may differ only in the fields of a list's elements
+        best = _fullest({w: {c for e in w.unnest for c in w.fields_of(e)} for w in best}) or best
     if len(best) > 1:
         best = [w for w in best if set(w.required_columns) <= set(headers[w].names)] or best
     if len(best) == 1:
@@ -86,6 +88,10 @@ def _choose(file: FileVersion, headers: Mapping[Wrapper, Header]) -> Wrapper | P
     return Problem(
         "unmatched", cause, f"Add a wrapper for its columns ({found}), or add it to read.exclude."
     )
+
+
+def _fullest(columns: Mapping[Wrapper, set[str]]) -> list[Wrapper]:
+    return [w for w, own in columns.items() if all(own >= other for other in columns.values())]
 
 
 def _hidden_rename(

@@ -34,6 +34,10 @@ _BELIES_GUESS = {
     **dict.fromkeys((INTEGER, DECIMAL, DOUBLE), r"\W*0\d.*|\s*\+.*"),
     BOOLEAN: r"(?i)\W*(t|f|y|n|yes|no|0|1)\W*",
 }
+_YEAR_LAST = (
+    r"\s*(\d\d?[/.-]\d\d?[/.-]|(\pL+, )?\d\d?[ -]\pL{3,}[ -]|\pL{3,} \d\d?,? )"
+    r"(\d\d){1,2}([ ,T].*)?"
+)
 _TWO_WAYS = ", and the column does not settle which way to read that"
 
 
@@ -61,7 +65,11 @@ class Attributes:
 
     def value(self, attribute: Attribute) -> Value:
         written = self._wrapper.declaration.attributes.get(attribute.name)
-        return self.value_of(attribute, self._wrapper.attributes[attribute], written)
+        value = self.value_of(attribute, self._wrapper.attributes[attribute], written)
+        rule = self._wrapper.declaration.dedupe
+        if rule and attribute in self._wrapper.dedupe[len(rule.by) : -1]:
+            return _sortable(value, attribute.name)
+        return value
 
     def value_of(
         self, attribute: Attribute, formula: Formula | None = None, written: str | None = None
@@ -218,6 +226,21 @@ class Attributes:
             "Correct the value or the expression, or set on_bad_value: skip.",
         )
         return Value(value, sql_type, (*checks, check))
+
+
+def _sortable(value: Value, name: str) -> Value:
+    """As text, a day that does not start with its year sorts in the wrong order."""
+    if value.type != "VARCHAR":
+        return value
+    check = Check(
+        "unmatched",
+        f"COALESCE({sql.matches(value.sql, _YEAR_LAST)}, false)",
+        f"dedupe.order_by '{name}' has ",
+        value.sql,
+        ", which is read as text and so does not sort as a date",
+        "Give its column `formats`, and list any value that is no date in read.null_values.",
+    )
+    return replace(value, checks=(*value.checks, check))
 
 
 def _nested(cleaned: Cleaned) -> Value:

@@ -1,6 +1,5 @@
 """CSV and TSV. The header is found in Python; the engine reads the rows, with nothing guessed."""
 
-import re
 import shutil
 from codecs import BOM_UTF8
 from pathlib import Path
@@ -11,13 +10,12 @@ from bolster.model.wrapper import FILE_COLUMN, Wrapper
 from bolster.sources.archives import open_bytes
 from bolster.sources.csv_layout import MAX_LINE, Layout, layout_of
 from bolster.sources.files import FileVersion
-from bolster.sources.nested import NUMBER_MARK
 from bolster.sources.problems import Problem, counted, quoted
 from bolster.sources.raw import Header, Raw, RawColumn, Reading, engine_path, locate
+from bolster.sources.totals import is_labelled, total_row
 from bolster.sql import text as sql
 
 _SAMPLE = 20_000  # rows
-_TOTALS = ("Total", "TOTAL", "total", "Total:", "Totals", "Grand Total", "Grand total", "Sum")
 _REMEDY = "Repair the row, or set on_bad_row: skip."
 
 
@@ -39,7 +37,7 @@ def read(reading: Reading) -> Raw:
             raise
         # The engine takes one kind of line end for a whole file.
         _load(reading, layout, kept, None)
-    problems = _bad_rows(reading, layout) + _total_row(reading, kept)
+    problems = _bad_rows(reading, layout) + total_row(reading, kept)
     name = sql.string(reading.file.base_name)
     source = f"(SELECT *, rowid AS {ROW_COLUMN}, {name} AS {FILE_COLUMN} FROM raw WHERE NOT again)"
     # Where decimal commas are the custom, programs save with another delimiter.
@@ -88,7 +86,7 @@ def _select(
     names = [f"c{i}" for i in range(len(layout.header.names))]
     items = [f"trim(c{i}) AS c{i}" if layout.padded else f"c{i}" for i in kept]
     items.append(f"{_repeats_header(layout.header)} AS again")
-    items.append(f"{sql.one_of('c0', map(sql.string, _TOTALS))} AS total")
+    items.append(f"{is_labelled(names)} AS total")
     types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     ending = (newline or "\n").replace("\r", r"\r").replace("\n", r"\n")
     filled = f"CASE WHEN c0 > '!' THEN true ELSE trim(concat({', '.join(names)})) <> '' END"
@@ -128,30 +126,6 @@ def _bad_rows(reading: Reading, layout: Layout) -> list[Problem]:
     if headers:
         causes.append(f"row {headers}: the header is repeated")
     return [Problem("bad_row", f"{reading.file.name}, {cause}", _REMEDY) for cause in causes]
-
-
-def _total_row(reading: Reading, kept: list[int]) -> list[Problem]:
-    """A last row that is labelled as a total, and is one, would count everything twice."""
-    if not kept or re.search("(?i)total|'sum'", reading.wrapper.declaration.where or ""):
-        return []
-    last, labelled = reading.session.row("SELECT max(rowid), max(rowid) FILTER (total) FROM raw")
-    if labelled is None or labelled != last or last < 2:
-        return []
-
-    def adds_up(i: int) -> str:  # the digits alone, or with a comma as the decimal mark
-        forms = (f"replace(c{i}, ',', '')", f"translate(c{i}, ',.', '.')")
-        numbers = [
-            f"TRY_CAST(ltrim({each}, {sql.string(NUMBER_MARK)}) AS DOUBLE)" for each in forms
-        ]
-        return " OR ".join(
-            f"abs(sum({n}) / max({n}) FILTER (rowid = {last}) - 2) < 1e-4" for n in numbers
-        )
-
-    if not reading.session.row(f"SELECT {' OR '.join(map(adds_up, kept))} FROM raw")[0]:
-        return []
-    reading.session.rows(f"DELETE FROM raw WHERE rowid = {last}")
-    cause = f"{reading.file.name}, row {last + 1}: it is the total of the rows above"
-    return [Problem("bad_row", cause, "Leave it out with `where`, or set on_bad_row: skip.")]
 
 
 def _reason(kind: str, width: int) -> str:

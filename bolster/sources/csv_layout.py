@@ -67,18 +67,24 @@ def _best(wrapper: Wrapper, name: str, head: list[str]) -> _Candidate | None:
     return max(found, key=lambda each: (each.known, -each.lines, len(each.cells)), default=None)
 
 
+def is_below_titles(width: int, above: list[int]) -> bool:
+    """By the numbers of filled cells. Titles are narrower, but for one that is set apart."""
+    as_wide = sum(each >= width for each in above)
+    return width > 0 and (as_wide == 0 or (as_wide == 1 and width > 1 and above[-1] == 0))
+
+
 def _candidates(head: list[str], delimiter: str, wanted: set[str]) -> Iterator[_Candidate]:
-    """What stands above a header is dropped, so it must be narrower: a title, and never a table."""
-    widest = 0
+    """What stands above a header is dropped, so it must be a title, and never a table."""
+    widths: list[int] = []
     reader = csv.reader(head, delimiter=delimiter, skipinitialspace=delimiter != " ")
     try:
         for cells in reader:
             width = sum(1 for cell in cells if cell.strip())
-            if width > widest:
-                widest = width
+            if is_below_titles(width, widths):
                 known = len(wanted & set(map(loose, cells)))
                 yield _Candidate(known, reader.line_num, cells, delimiter)
                 if known > 1 or (known and known == len(wanted)):
                     return
+            widths.append(width)
     except csv.Error:  # a cell over the csv module's limit, which no header has
         return

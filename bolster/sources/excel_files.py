@@ -1,11 +1,13 @@
 """Workbooks. A sheet is written out as CSV with every value exact, and read from there."""
 
 import csv
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from bolster.errors import SourceError, did_you_mean
@@ -40,6 +42,36 @@ def _sheet(workbook: "CalamineWorkbook", name: str) -> "CalamineSheet":
     return workbook.get_sheet_by_name(name, load_merged_cells=False)
 
 
+def _rows(workbook: "CalamineWorkbook", name: str) -> Iterator[list[str]]:
+    """A label that is merged down several rows holds for each. An amount must count only once."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+        ranges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, ranges = _sheet(workbook, name), []
+    if sheet.start is None:
+        return
+    starts: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for (top, left), (bottom, _) in ranges:
+        starts[top].append((left - sheet.start[1], bottom))
+    labels: dict[int, tuple[str, int]] = {}  # by column, with the last row
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for number, cells in enumerate(rows):
+        row = list(map(_text, cells))
+        for column, (text, bottom) in labels.items() if any(row) else ():
+            row[column] = row[column] or (text if number <= bottom else "")
+        for column, bottom in starts.get(number, ()):
+            if 0 <= column < len(row) and (column == 0 or _is_label(cells[column])):
+                labels[column] = row[column], bottom
+        yield row
+
+
+def _is_label(cell: Any) -> bool:
+    return isinstance(cell, date) or (isinstance(cell, str) and any(map(str.isalpha, cell)))
+
+
 def _filled(workbook: "CalamineWorkbook") -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
@@ -55,9 +87,9 @@ def head(reading: Reading, count: int = 100) -> list[list[str]]:
     """The first rows of `read.sheet`, or else of the first sheet with cells."""
     with _workbook(reading.unpacked()) as workbook:
         names = [reading.wrapper.declaration.read.sheet or "", *_filled(workbook)]
-        sheet = next((_sheet(workbook, name) for name in names if name), None)
-        rows = sheet.to_python(nrows=count, preserve_errors=True) if sheet else []
-    return [[_text(cell).lstrip(NUMBER_MARK) for cell in row] for row in rows]
+        name = next(filter(None, names), None)
+        rows = islice(_rows(workbook, name), count) if name else ()
+        return [[cell.lstrip(NUMBER_MARK) for cell in row] for row in rows]
 
 
 def read(reading: Reading) -> Raw:
@@ -101,10 +133,8 @@ def _columns(reading: Reading) -> set[str]:
 
 def _as_csv(reading: Reading, workbook: "CalamineWorkbook", sheet: str, number: int) -> Reading:
     path = reading.scratch / f"sheet{number}"
-    cells = _sheet(workbook, sheet)
     with path.open("w", encoding="utf-8", newline="") as out:
-        rows = cells.iter_rows(preserve_errors=True) if cells.height else ()
-        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_text, row) for row in rows)
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(_rows(workbook, sheet))
     declaration = reading.wrapper.declaration
     keys = declaration.read.model_copy(update={"delimiter": ",", "encoding": "utf-8"})
     wrapper = replace(reading.wrapper, declaration=declaration.model_copy(update={"read": keys}))

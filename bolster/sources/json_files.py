@@ -1,5 +1,6 @@
 """JSON and JSON Lines. Every value is read as its text, so that nothing is rewritten."""
 
+from itertools import takewhile
 from pathlib import Path
 
 from bolster.errors import EngineError, SourceError
@@ -7,6 +8,7 @@ from bolster.model.facts import ROW_COLUMN
 from bolster.model.records import Step, is_json_path, parse_records
 from bolster.model.wrapper import FILE_COLUMN
 from bolster.sources.archives import file_format
+from bolster.sources.json_arrays import split_array
 from bolster.sources.nested import NUMBER_MARK, json_column, pointer, spellings
 from bolster.sources.problems import Problem, counted
 from bolster.sources.raw import Header, Raw, RawColumn, Reading, engine_path
@@ -20,6 +22,7 @@ _MARKED = rf"""regexp_replace(json || '0', '{_UP_TO_NUMBER}', '\1"{NUMBER_MARK}\
 _AT_RISK = r"[:,\[]\s*-?(\d+(\.\d+)?[eE]|\d+\.\d*0\D|[\d.]{17}|0\.0000)"
 _EXACT = rf"if(regexp_matches(json, '{_AT_RISK}'), {_MARKED}, CAST(json AS VARCHAR))"
 _PEEK = 2**16
+_CHARACTER_BYTES = 4  # at most, in UTF-8
 _RECORD_BYTES, _MOST_BYTES = 2**24, 2**32 - 1
 
 
@@ -32,9 +35,11 @@ def read(reading: Reading) -> Raw:
     if not steps:
         _load(reading, path, is_array)
         return rows(reading)
-    _load(reading, path, False, whole=True)
+    taken = _load_elements(reading, path, steps)
+    if not taken:
+        _load(reading, path, False, longest=path.stat().st_size)
     problems = _broken_lines(reading)
-    _descend(reading, steps, str(records))
+    _descend(reading, steps[taken:], str(records))
     return rows(reading, problems)
 
 
@@ -103,16 +108,30 @@ def _documents(reading: Reading) -> tuple[Path, bool]:
     return copy, start == "["
 
 
-def _load(reading: Reading, path: Path, is_array: bool, whole: bool = False) -> None:
+def _load_elements(reading: Reading, path: Path, steps: tuple[Step, ...]) -> int:
+    """Where the first steps are keys that lead to an array, loads just that and counts them."""
+    keys = [str(each) for each in takewhile(lambda step: isinstance(step, str), steps)]
+    if not keys or steps[len(keys) : len(keys) + 1] not in ((), (None,)):
+        return 0
+    if file_format(reading.wrapper, reading.file) == "jsonl":
+        return 0
+    elements = reading.scratch / "elements"
+    with path.open(encoding="utf-8") as stream, elements.open("w", encoding="utf-8") as out:
+        longest = split_array(stream, keys, out)
+    if longest is None:
+        return 0
+    _load(reading, elements, False, longest * _CHARACTER_BYTES)
+    return len(keys)
+
+
+def _load(reading: Reading, path: Path, is_array: bool, longest: int = 0) -> None:
     if is_array:
         options = "format = 'array'"
     elif file_format(reading.wrapper, reading.file) == "jsonl":
         options = "format = 'newline_delimited', ignore_errors = true"
     else:
-        options = "format = 'unstructured'"
-        if whole:
-            size = min(max(path.stat().st_size + _PEEK, _RECORD_BYTES), _MOST_BYTES)
-            options += f", maximum_object_size = {size}"
+        size = min(max(longest + _PEEK, _RECORD_BYTES), _MOST_BYTES)
+        options = f"format = 'unstructured', maximum_object_size = {size}"
     load(reading, path, options, _EXACT)
 
 
@@ -189,6 +208,6 @@ def _descend(reading: Reading, steps: tuple[Step, ...], written: str) -> None:
                 raise SourceError(f"it has the key '{step}' twice in one object", "Keep one.")
             paths = (sql.string(pointer(key)) for key in keys or [step])
             step_to(f"[{sql.coalesce(*(f'json_extract(json, {each})' for each in paths))}]")
-    if steps[-1] is not None:
+    if steps[-1:] != (None,):
         all_objects = "json[1] = '{' AND list_has_all(['OBJECT', 'NULL'], json_type(json, '$.*'))"
         open_up(sql.FALSE if is_json_path(written) else all_objects)

@@ -106,13 +106,14 @@ class Nested:
         shapes = self._shapes[value]
         keys = spellings(key, shapes, beside)
         keys = keys or (spellings(key.removeprefix("@"), shapes) if parent.untyped else [])
-        if shapes and not keys:
+        is_list = f"{json_type} = 'ARRAY'"
+        any_list = f"SELECT bool_or({is_list}) FROM {self.source}"
+        if shapes and not keys and not self.session.row(any_list)[0]:
             return None
         paths = [sql.string(pointer(each)) for each in keys or [key]]
         texts = sql.coalesce(*(f"json_extract_string({value}, {each})" for each in paths))
         types = sql.coalesce(*(f"json_type({value}, {each})" for each in paths))
         # The field of a list is that list, so that it is a bad value and not a missing one.
-        is_list = f"{json_type} = 'ARRAY'"
         return json_column(
             f"if({is_list}, {text}, {texts})", f"if({is_list}, 'ARRAY', {types})", parent.untyped
         )

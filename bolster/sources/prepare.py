@@ -18,7 +18,7 @@ from bolster.sources.assign import Share, assign
 from bolster.sources.batches import Batch, batches
 from bolster.sources.cache import digest
 from bolster.sources.databases import Databases
-from bolster.sources.dedupe import last_records
+from bolster.sources.dedupe import keys_of, last_records, rivals_of
 from bolster.sources.expand import joined_problem
 from bolster.sources.files import FileVersion, current_stamp, find_files, is_glob
 from bolster.sources.forms import agreed, is_affected
@@ -113,14 +113,14 @@ class Sources:
     def try_out(self, wrapper: Wrapper, pin: Pin) -> Prepared:
         if wrapper.format == "database":
             return self.databases.try_out(wrapper)
-        return self._staged(wrapper, self._share(wrapper, pin), pin)
+        return self._deduped(wrapper, wrapper, pin)
 
     def _joined(self, wrapper: Wrapper, pin: Pin) -> tuple[Wrapper, Prepared]:
         """The wrapper with the tables of its look-ups; and what staging them found and made."""
         lookups, made = {}, Prepared(None)
         for entry, lookup in wrapper.lookups.items():
             other = next(each for each in pin if each.name == lookup.name)
-            staged = self._staged(lookup.rows, self._share(other, pin), pin)
+            staged = self._deduped(lookup.rows, other, pin)
             lookups[entry] = replace(lookup, table=staged.table, folders=staged.folders)
             problems = (joined_problem(wrapper, entry, each) for each in staged.problems)
             made = Prepared(
@@ -129,6 +129,35 @@ class Sources:
                 keys=made.keys | staged.keys,
             )
         return (replace(wrapper, lookups=lookups) if lookups else wrapper), made
+
+    def _deduped(self, rows: Wrapper, declared: Wrapper, pin: Pin) -> Prepared:
+        """`rows` is the declared wrapper, or what a look-up takes from it."""
+        share = self._share(declared, pin)
+        own = self._staged(rows, share, pin)
+        if not (rows.dedupe and own.table):
+            return own
+        tables, files = [(rows, own.table)], list(share.files)
+        problems, keys = list(own.problems), own.keys
+        rivals = rivals_of(declared, pin)
+        # For a look-up, a rival's own joins might lead back to it.
+        for rival in (each for each in rivals if rows is declared or not each.lookups):
+            compared, share = keys_of(rival, rows), self._share(rival, pin)
+            staged = self._staged(compared, share, pin)
+            tables += [(compared, staged.table)] if staged.table else []
+            files, keys = files + share.files, keys | staged.keys
+            problems += (
+                replace(each, agreed=each.skipped_by(rival))
+                for each in staged.problems
+                if each.attributes is None and each not in own.problems
+            )
+        if len(tables) > 1:
+            files = sorted({(f.path, f.member): f for f in files}.values(), key=lambda f: f.name)
+        version = digest([table.version for _, table in tables])
+        path = self._inspector.written(rows, version, last_records(tables, files))
+        select = Recipe().select(["*"], read_parquet([path]))
+        table = replace(own.table, sql=f"({select})", version=version)
+        stamps = {path: current_stamp(path)}
+        return Prepared(table, tuple(problems), own.folders, stamps, keys | {version})
 
     def _staged(self, wrapper: Wrapper, share: Share, pin: Pin) -> Prepared:
         wrapper, joined = self._joined(wrapper, pin)
@@ -155,12 +184,6 @@ class Sources:
         )
         staged = {path: current_stamp(path) for path, piece in filled if piece.staged}
         folders = self._inspector.folders(share.files if wrapper.format == "parquet" else ())
-        if wrapper.dedupe:
-            path = self._inspector.written(
-                wrapper, version, last_records(wrapper, table, share.files)
-            )
-            table = replace(table, sql=f"({Recipe().select(['*'], read_parquet([path]))})")
-            staged, keys = {path: current_stamp(path)}, keys | {version}
         return Prepared(table, problems, folders, staged, keys)
 
     def _pieces(

@@ -18,10 +18,17 @@ _MOST_DEPTH = 200
 
 def read(reading: Reading) -> Raw:
     keys, lines = reading.wrapper.declaration.read, reading.scratch / "records"
-    # The document's own declaration names its encoding, unless the wrapper does.
-    opened = reading.text() if "encoding" in keys.model_fields_set else open_bytes(reading.file)
-    with opened as stream, lines.open("w", encoding="utf-8") as out:
-        _Records(keys.records or "/*/*", out).parse(stream)
+    clashes: set[tuple[str, str]] = set()
+
+    def convert() -> None:
+        # The document's own declaration names its encoding, unless the wrapper does.
+        opened = reading.text() if "encoding" in keys.model_fields_set else open_bytes(reading.file)
+        with opened as stream, lines.open("w", encoding="utf-8") as out:
+            _Records(keys.records or "/*/*", out, clashes).parse(stream)
+
+    convert()
+    if clashes:  # the records before the first clash must name the attribute as the later ones do
+        convert()
     json_files.load(reading, lines, "format = 'newline_delimited'")
     return json_files.rows(reading, untyped=True)
 
@@ -43,13 +50,25 @@ def _refuse_entity(*_: Any) -> NoReturn:
     raise SourceError("it uses an entity that it does not define itself", remedy)
 
 
+class _Element:
+    __slots__ = ("attributes", "children", "has_text", "texts")
+
+    def __init__(self, attributes: dict[str, str]) -> None:
+        self.attributes = attributes
+        self.children: dict[str, list[Any]] = {}
+        self.texts: list[str] = []  # with those of its descendants
+        self.has_text = False  # of its own
+
+
 class _Records:
     """Holds only the record that is being read."""
 
-    def __init__(self, path: str, out: IO[str]) -> None:
+    def __init__(self, path: str, out: IO[str], clashes: set[tuple[str, str]]) -> None:
+        """`clashes` gains each path and name of an attribute that a child element shares."""
+        self._clashes = clashes
         self._written, self._pattern, self._out = path, _pattern(path), out
         self._paths = [""]
-        self._open: list[tuple[dict[str, str], dict[str, list[Any]], list[str]]] = []
+        self._open: list[_Element] = []
         self._found = False
         self._others: dict[str, None] = {}
 
@@ -85,29 +104,34 @@ class _Records:
         if len(self._paths) > _MOST_DEPTH:
             raise SourceError(f"it is nested over {_MOST_DEPTH} deep", "Flatten it.")
         if self._pattern.fullmatch(path) or self._open:
-            self._open.append((attributes, {}, []))
+            self._open.append(_Element(attributes))
         elif len(self._others) < 1000:
             self._others[path] = None
 
     def _text(self, text: str) -> None:
         if self._open:
-            self._open[-1][2].append(text)
+            self._open[-1].texts.append(text)
+            self._open[-1].has_text |= not text.isspace()
 
     def _end(self, name: str) -> None:
         path = self._paths.pop()
         if not self._open:
             return
-        value = _value(*self._open.pop())
+        element = self._open.pop()
+        value = _value(element, path, self._clashes)
         if self._open:
-            self._open[-1][1].setdefault(name.rpartition(" ")[2], []).append(value)
+            self._open[-1].children.setdefault(name.rpartition(" ")[2], []).append(value)
+            self._open[-1].texts += element.texts
         if self._pattern.fullmatch(path):
             self._found = True
             record = value if isinstance(value, dict) else {OWN_TEXT: value}
             self._out.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
-def _value(attributes: dict[str, str], children: dict[str, list[Any]], texts: list[str]) -> Any:
-    text = "".join(texts)
+def _value(element: _Element, path: str, clashes: set[tuple[str, str]]) -> Any:
+    attributes, children = element.attributes, element.children
+    is_text = element.has_text or not children
+    text = "".join(element.texts) if is_text else ""
     if "\n" in text:  # on lines of its own, text is indented with the markup
         text = re.sub(r"^[ \t]*\n\s*|\s*\n[ \t]*$", "", text)
     if not attributes and not children:
@@ -116,5 +140,7 @@ def _value(attributes: dict[str, str], children: dict[str, list[Any]], texts: li
     for name, value in attributes.items():
         if not name.startswith(_SCHEMA_INSTANCE) or name.endswith(" type"):
             key = name.rpartition(" ")[2]
-            fields["@" + key if key in fields else key] = value
-    return fields if children else fields | {OWN_TEXT: text}
+            if key in fields:
+                clashes.add((path, key))
+            fields["@" + key if (path, key) in clashes else key] = value
+    return fields | {OWN_TEXT: text} if is_text else fields

@@ -104,13 +104,17 @@ def _check_nodes(root: exp.Paren) -> None:
 
 
 def _text_arguments(text: str) -> set[int]:
-    """Where each lone first argument of a text function starts."""
-    tokens = sqlglot.tokenize(text, read="duckdb")
-    return {
-        argument.start
-        for name, bracket, argument, end in zip(*(tokens[i:] for i in range(4)), strict=False)
-        if name.text.lower() in _TAKE_TEXT and bracket.text == "(" and end.text in (",", ")")
-    }
+    """Where each lone first argument of a text function starts; if nested, its last name."""
+    tokens, found = sqlglot.tokenize(text, read="duckdb"), set()
+    kinds = [*(each.token_type for each in tokens), None, None]
+    for i, (name, bracket) in enumerate(pairwise(tokens)):
+        if name.text.lower() in _TAKE_TEXT and bracket.token_type == TokenType.L_PAREN:
+            last = i + 2
+            while kinds[last + 1] == TokenType.DOT:
+                last += 2
+            if kinds[last + 1] in (TokenType.COMMA, TokenType.R_PAREN):
+                found.add(tokens[last].start)
+    return found
 
 
 def _is_text(column: exp.Column, text_arguments: set[int]) -> bool:

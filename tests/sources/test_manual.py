@@ -12,7 +12,7 @@ DATA = {
     "orders.json": """{"data": {"orders": [{"id": "o", "tags": ["a", "b"],
         "items": [{"qty": 1, "price": 3}, {"qty": 2, "price": 4}]}]}}""",
     "cases.csv": "country,n\nUK,5\n",
-    "aliases.yaml": "read: {path: aliases.csv}",
+    "aliases.yaml": "read: {path: aliases.csv}\nview: none",
     "aliases.csv": "alias,iso\nUK,GB\n",
     "updates/1.csv": "id,n,updated\na,1,2021-01-02\n",
     "updates/2.csv": "id,n,updated\na,2,2021-01-01\n",
