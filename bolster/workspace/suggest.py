@@ -1,10 +1,8 @@
 """Drafting wrappers for a project, and adding new files to it as one release."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +13,8 @@ from bolster.interchange.suggest.run import Request, draft
 from bolster.model.release import Release
 from bolster.results.answer import Answer, Question
 from bolster.results.formats import format_named
-from bolster.sources.cache import write_atomically
 from bolster.workspace.local import Workspace
 from bolster.workspace.sandbox import check_location, check_read, check_sandbox
-from bolster.workspace.state import OwnedByServer
 
 if TYPE_CHECKING:
     from bolster.workspace.project import Project
@@ -88,7 +84,7 @@ def add_files(workspace: Workspace, files: Mapping[str, str], sandboxed: bool = 
 
     Gives the problems in the data.
     """
-    _refuse_existing(workspace.folder.root, files)
+    workspace.folder.refuse_existing(files)
     release, sources = _declared(workspace, files), workspace.sources
     added = [wrapper for wrapper in release.wrappers.values() if wrapper.file in files]
     for wrapper in added:
@@ -104,33 +100,9 @@ def add_files(workspace: Workspace, files: Mapping[str, str], sandboxed: bool = 
                     cause = f"Nothing was written, since {wrapper.name} would fail: {problem.cause}"
                     raise InvalidInput(cause, problem.remedy)
                 problems.append(f"{problem.cause}. {problem.remedy}")
-        write_new(workspace, files)
+        workspace.folder.add(files)
     except BaseException:
         for wrapper in added:
             sources.discard(wrapper.name)
         raise
     return problems
-
-
-def write_new(workspace: Workspace, files: Mapping[str, str]) -> None:
-    """Writes all of the files or none, and replaces none."""
-    root, written = workspace.folder.root, []
-    with workspace._lock, ExitStack() as locks:
-        with suppress(OwnedByServer):  # else no other process makes a release meanwhile
-            locks.enter_context(workspace.state.catalog())
-        _refuse_existing(root, files)
-        try:
-            # Wrappers are invalid until their terms arrive, so a server releases no part of them.
-            for path in sorted(files, key=lambda path: path.startswith("ontology/")):
-                (root / path).parent.mkdir(parents=True, exist_ok=True)
-                written.append(root / path)
-                write_atomically(root / path, files[path])
-        except BaseException:
-            for each in written:
-                each.unlink(missing_ok=True)
-            raise
-
-
-def _refuse_existing(root: Path, files: Mapping[str, str]) -> None:
-    for path in (each for each in files if os.path.lexists(root / each)):
-        raise InvalidInput(f"{path} exists, so nothing was written", "Rename or remove it.")

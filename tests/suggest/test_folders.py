@@ -7,7 +7,7 @@ from datetime import date, datetime
 import pytest
 
 from bolster.errors import InvalidInput
-from bolster.workspace import suggest as workspace
+from bolster.workspace import folder as project_folder
 from tests.suggest.conftest import doubts, links, table
 from tests.support import PREFIXES, needs_shared, shared, write
 
@@ -198,7 +198,7 @@ def test_all_is_written_or_nothing(trial, monkeypatch):
             raise OSError("No space left on device")
         path.write_text(text)
 
-    monkeypatch.setattr(workspace, "write_atomically", fail_at_the_ontology)
+    monkeypatch.setattr(project_folder, "write_atomically", fail_at_the_ontology)
     with pytest.raises(OSError, match="No space"):
         trial.suggest(data="s_1.csv")
     assert trial.declared() == before
@@ -238,5 +238,5 @@ def test_ids_of_another_system_do_not_merge_nodes(trial):
 def test_a_later_export_adds_to_the_same_nodes(trial):
     trial.suggest({"customers.csv": CUSTOMERS})
     trial.suggest({"customers_2025.csv": CUSTOMERS + "6,Name 6,Oslo\n"})
-    assert list(trial.report["files"]) == ["wrappers/customers_v2.yaml", "queries/customers_2.rq"]
+    assert trial.report["sources"][0]["wrappers"] == ["customers_v2"]
     assert trial.ask("SELECT (COUNT(*) AS ?n) { ?x a :Customer ; :name ?v }") == [(6,)]

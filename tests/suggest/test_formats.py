@@ -233,3 +233,17 @@ def test_bad_rows_and_nameless_columns_are_reported_and_never_skipped(trial):
     assert trial.values(":c") == ["x", "y"]
     with pytest.raises(SourceError, match="line 4"):
         trial.values(":a")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Staff,as of May\n\nname,pay\nA,10\nB,20\n",
+        "Author,Ann,\n,,\nname,team,city\nA,x,p\nB,y,q\n",
+        "name,pay\n\nA,NA\nB,20\n",
+        "name,pay\nA,10,\nB,20,\n",
+    ],
+)
+def test_the_header_is_told_from_titles_and_rows(trial, text):
+    found = trial.suggest({"staff.csv": text})
+    assert (found["staff"]["rows"], trial.values(":name")) == (2, ["A", "B"])

@@ -1,10 +1,11 @@
 """Matching a source to a class of the ontology, without merging nodes that are not the same."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 from bolster.interchange.suggest.matching import Matcher
 from bolster.interchange.suggest.model import Field, Source, listed
-from bolster.interchange.suggest.names import folded, identified, naming, noun
+from bolster.interchange.suggest.names import folded, identified, is_dated, naming, noun
 from bolster.interchange.suggest.registered import Registered
 from bolster.interchange.suggest.values import MOST, Values
 from bolster.model.terms import local_name
@@ -87,11 +88,23 @@ class Classes:
             return None
         if not (source.continues or self._values.is_unique(source, key)):
             return f"its key {listed(key)} repeats or has gaps here"
+        if self._follows_snapshot(source) and self._shared_keys(source, iri, key):
+            return f"its rows would merge with those of another date that have one {listed(key)}"
         texts = (each for each in self._telling(source, key) if each in features)
         verdicts = {self._agree(source, iri, key, each, features[each]) for each in texts}
         if False in verdicts and True not in verdicts:
             return f"the same {listed(key)} is registered with other values"
         return None
+
+    def _follows_snapshot(self, source: Source) -> bool:
+        earlier = self._registered.release.sources.get(source.continues or "", ())
+        names = (os.path.basename(each.declaration.read.path) for each in earlier)
+        return source.is_snapshot and any(map(is_dated, names))
+
+    def _shared_keys(self, source: Source, iri: str, key: tuple[Field, ...]) -> int:
+        known = self._registered.source(iri, self._ontology.keys[iri].features)
+        is_loaded = self._registered.load(known)
+        return self._values.shared(source, key, known, known.key) if is_loaded else 0
 
     def _telling(self, source: Source, key: tuple[Field, ...]) -> list[Field]:
         """The texts that tell most of its rows apart, as names do."""
@@ -117,8 +130,5 @@ class Classes:
         elif source.table:
             if not self._values.is_unique(source, source.key):
                 yield f"{listed(source.key)} repeats or has gaps. Rows with one key are one {name}."
-            known = self._registered.source(source.iri, [source.features[f] for f in source.key])
-            if self._registered.load(known) and (
-                count := self._values.shared(source, source.key, known, known.key)
-            ):
+            if count := self._shared_keys(source, source.iri, source.key):
                 yield f"{count:,} of its keys are registered for {name}, and add to those nodes."

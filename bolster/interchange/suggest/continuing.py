@@ -1,14 +1,15 @@
 """Telling data that a wrapper already reads from a new version of that wrapper's source."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bolster.interchange.suggest.drafts import DRAFTED
-from bolster.interchange.suggest.grouping import from_names, versions_of
+from bolster.interchange.suggest.grouping import from_names, one_version, versions_of
 from bolster.interchange.suggest.model import Part, Source
 from bolster.interchange.suggest.probes import Bench
-from bolster.model.fields import root_of
+from bolster.interchange.suggest.tables import tables_in
+from bolster.model.fields import root_of, segments
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
 from bolster.sources.files import FileVersion
@@ -35,7 +36,7 @@ def sort_out(parts: Sequence[Part], release: Release, bench: Bench) -> Sorted:
         near = readers[_place(part.files[0])]
         near = [each for each in near if _reads_the_table(each, part)]
         fitting = [each for each in near if _fits(each, part)]
-        fullest = max(fitting, key=lambda each: len(each.columns), default=None)
+        fullest = max(fitting, key=lambda each: len(_paths(each)), default=None)
         if not near:
             found.new.append(part)
         elif fullest and not _outgrows(part, fullest):
@@ -48,6 +49,8 @@ def sort_out(parts: Sequence[Part], release: Release, bench: Bench) -> Sorted:
         if len(own) >= len(files) and all(_fits(wrapper, each) for each in own):
             found.read |= dict.fromkeys(own, wrapper)
         else:
+            own += _read_alike(wrapper, own, files, bench)
+            found.read = {part: w for part, w in found.read.items() if not _is_among(part, own)}
             found.versions.append(_next_version(wrapper, own, files))
     return found
 
@@ -73,8 +76,45 @@ def _fits(wrapper: Wrapper, part: Part) -> bool:
 
 def _outgrows(part: Part, wrapper: Wrapper) -> bool:
     """A draft takes in every column, so one that it lacks is new."""
+    if not wrapper.text.startswith(DRAFTED):
+        return False
+    if not part.header <= set(map(loose, wrapper.sought)):
+        return True
+    version, known = one_version([part], {}, [], [part]), _paths(wrapper)
+    arrays = {name: each.expression for name, each in version.arrays.items()}
+    paths = (_path(each.label, arrays) for each in version.columns if each.plain)
+    # A value that is null or empty here may have fields elsewhere, or be kept whole.
+    return any(
+        len(path) > 1 and not any(path[: len(k)] == k[: len(path)] for k in known) for path in paths
+    )
+
+
+def _paths(wrapper: Wrapper) -> set[tuple[str, ...]]:
+    return {_path(each, wrapper.declaration.unnest) for each in wrapper.mentioned}
+
+
+def _path(column: str, arrays: Mapping[str, str]) -> tuple[str, ...]:
+    """From the record down, whatever the entries of `unnest` are named."""
+    root, *fields = segments(column)
+    outer = {name: each for name, each in arrays.items() if name != root}
+    start = _path(arrays[root], outer) if root in arrays else (loose(root),)
+    return (*start, *map(loose, fields))
+
+
+def _read_alike(
+    wrapper: Wrapper, parts: list[Part], files: Sequence[FileVersion], bench: Bench
+) -> list[Part]:
+    """Headers do not show a new nested field, so its version will read these files too."""
     known = set(map(loose, wrapper.sought))
-    return wrapper.text.startswith(DRAFTED) and not part.header <= known
+    headers = {each.header for each in parts if _fits(wrapper, each) and each.header <= known}
+    seen = {_place(each.files[0]) for each in parts}
+    others = (file for file in files if headers and _place(file) not in seen)
+    found = (each for file in others for each in tables_in(file, parts[0].options, bench))
+    return [each for each in found if each.header in headers]
+
+
+def _is_among(part: Part, parts: list[Part]) -> bool:
+    return any((each.files, each.options) == (part.files, part.options) for each in parts)
 
 
 def _next_version(wrapper: Wrapper, parts: list[Part], files: Sequence[FileVersion]) -> Source:

@@ -13,7 +13,7 @@ from itertools import takewhile
 from typing import Any, TypeVar
 
 from bolster.interchange.suggest.model import Column, Part, Shape, Source, Version
-from bolster.interchange.suggest.names import folded, identified, snake, words
+from bolster.interchange.suggest.names import folded, identified, is_dated, snake, words
 from bolster.interchange.suggest.shapes import add_columns, merged
 from bolster.sources.raw import loose
 from bolster.sql import text as sql
@@ -82,9 +82,9 @@ def source_of(parts: list[Part], strangers: set[str], pattern: str | None) -> So
     places: dict[object, list[Part]] = defaultdict(list)
     for part in parts:
         places[part.folder, part.suffix, repr(part.options)].append(part)
-    source = Source(name_of(parts))
+    source = Source(name_of(parts), is_snapshot=len(parts) == 1 and is_dated(parts[0].base_name))
     own = {each.path for each in parts}
-    extra = from_names(parts, source) if len(parts) > 1 or _day(parts) else []
+    extra = from_names(parts, source) if len(parts) > 1 or source.is_snapshot else []
     for place in places.values():
         others = (own | strangers) - {each.path for each in place}
         is_whole = pattern and len(places) == 1 and pattern.endswith(place[0].suffix)

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bolster.errors import SourceError
+from bolster.sources.csv_layout import is_below_titles
 
 Rows = list[list[str]]
 _NUMBER = re.compile(r"(?!(19|20)\d\d$)[-+]?\d*[.,]?\d+")  # years head the columns of many tables
 _DAY = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b.*")
+_NAME = re.compile(r"(?i)(?!(n/?a|nan|null|none|unknown)$)[^\W\d].*")  # and no missing value
 
 
 def split(lines: list[str], delimiters: str) -> Rows:
@@ -17,12 +19,12 @@ def split(lines: list[str], delimiters: str) -> Rows:
 
     def rows(delimiter: str) -> Rows:
         try:
-            found = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-            return [row for row in found if _filled(row)]
+            return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
         except csv.Error:  # a cell over the csv module's limit, which no header has
             return list(csv.reader([lines[0][:10_000].strip()], delimiter=delimiter))
 
     def regularity(rows: Rows) -> tuple[int, int]:
+        rows = [row for row in rows if _filled(row)]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         width, count = widths.most_common(1)[0] if widths else (1, 0)
         first = next((row for row in rows if len(row) == width), [])
@@ -38,7 +40,9 @@ def split(lines: list[str], delimiters: str) -> Rows:
 
 
 def header_of(rows: Rows) -> list[str]:
-    """Titles above it fill at most half of a row."""
+    """Titles above it fill at most half of a row, unless an empty row sets them apart."""
+    if header := _header_after_gap(rows):
+        return header
     rows = [row for row in rows if _filled(row)]
     if not rows:
         return []
@@ -48,13 +52,37 @@ def header_of(rows: Rows) -> list[str]:
     at = next(
         i
         for i, row in enumerate(rows)
-        if _filled(row) > fullest / 2 and (len(row) >= usual or _filled(row) > 2)
+        if _filled(row) > fullest / 2 and (len(row) >= fullest or _filled(row) > 2)
     )
     if _is_data(rows[at], rows[min(at + 1, len(rows) - 1)]):
         if at and not _is_data(rows[at - 1], rows[at]) and len(rows[at - 1]) in (1, usual):
             return rows[at - 1]
         raise SourceError("its first row holds values, not names", "Add a header row.")
     return rows[at]
+
+
+def _header_after_gap(rows: Rows) -> list[str] | None:
+    """A row of names after an empty row, below captions or above a column of numbers or days."""
+    widths = list(map(_filled, rows))
+    for i, row in enumerate(rows[:-1]):
+        if i and not widths[i - 1] and widths[i + 1] and is_below_titles(widths[i], widths[:i]):
+            below = [each for each in rows[i + 1 :] if _filled(each)]
+            heads = (
+                _NAME.fullmatch(name.strip()) and all(map(_is_value, cells))
+                for name, *cells in zip(row, *below, strict=False)
+            )
+            # Such as `Author, Ann` over a wider table. A header may lack just its first name.
+            is_captioned = 0 < max(widths[:i]) <= 2 < widths[i] and all(
+                each[0].strip() for each in rows[:i] if _filled(each)
+            )
+            is_names = widths[i] >= max(widths[i:]) and not any(map(_is_value, row))
+            if is_names and (is_captioned or any(heads)):
+                return row
+    return None
+
+
+def _is_value(cell: str) -> bool:
+    return any(look.fullmatch(cell.strip()) for look in (_NUMBER, _DAY))
 
 
 def _filled(row: Sequence[str]) -> int:

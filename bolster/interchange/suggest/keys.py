@@ -48,6 +48,18 @@ def find_key(source: Source, sources: Sequence[Source], values: Values) -> None:
     source.key_doubt = f"{why}. Each row is a node of its own, which nothing can link to."
 
 
+def unkey_snapshots(sources: Sequence[Source]) -> None:
+    """One snapshot does not show that a key spans them all. It keeps one only for a link's sake."""
+    targets = {link.target for each in sources for link in each.links}
+    for part in (part for each in sources if each.is_snapshot for part in each.with_arrays()):
+        if part.key and not part.declared and part not in targets:
+            part.key_doubt = (
+                f"{listed(part.key)} is no key, since a file of another date may repeat it. "
+                "Each row is a node of its own, which nothing can link to."
+            )
+            part.key = ()
+
+
 def _own_identifiers(source: Source, sources: Sequence[Source]) -> list[Field]:
     """The fields that are named as identifiers of its own rows, the surest first."""
 

@@ -149,6 +149,7 @@ class Source:
     doubts: list[str] = field(default_factory=list)
     declared: bool = False  # its key is given, by a database or by the ontology
     continues: str | None = None  # the registered source that it is a new version of
+    is_snapshot: bool = False  # it is one file with a date in its name, so others may follow
     iri: str = ""  # of its class
     features: dict[Field, str] = field(default_factory=dict)
     referrers: frozenset[str] = frozenset()  # the classes that registered wrappers link to it

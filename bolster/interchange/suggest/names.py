@@ -117,3 +117,8 @@ def abbreviates(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
         return long.startswith(short) or bool(skeleton)
 
     return len(one) == len(other) > 0 and all(map(word_does, one, other))
+
+
+def is_dated(name: str) -> bool:
+    """Whether a file's name has a year, a month or a day in it."""
+    return re.search(r"(?<!\d)(\d{4})?(19|20)\d\d(\d\d){0,2}(?!\d)", name) is not None

@@ -8,7 +8,7 @@ from typing import Any
 from bolster.interchange.suggest import drafts
 from bolster.interchange.suggest.classes import Classes
 from bolster.interchange.suggest.finding import Found, Request, find
-from bolster.interchange.suggest.keys import find_key
+from bolster.interchange.suggest.keys import find_key, unkey_snapshots
 from bolster.interchange.suggest.links import find_links, follow_references
 from bolster.interchange.suggest.matching import Matcher
 from bolster.interchange.suggest.model import Source
@@ -79,6 +79,7 @@ def _relate(
         follow_references(source)
         if source.table and not source.is_scalars:
             find_links(source, known, values, registered.load)
+    unkey_snapshots(sources)
 
 
 def _report(found: Found, terms: Terms, release: Release, root: Path) -> dict[str, Any]:
