@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from bolster.model.declaration import NO_VIEW
 from bolster.model.ontology import Ontology
 from bolster.model.terms import Iri
 from bolster.vocabulary import PREFIXES, TYPE
@@ -36,8 +37,7 @@ class Draft:
 
     def text(self) -> str:
         keys = {key: self.keys[key] for key in _ORDER if self.keys.get(key)}
-        if self.triples:
-            keys["view"] = turtle(self.triples)
+        keys["view"] = turtle(self.triples) or NO_VIEW
         head = "".join(f"# {re.sub(r'[^ -~¡-ɏ]', '?', line)}\n" for line in self.comments)
         return head + yaml.dump(
             keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=999

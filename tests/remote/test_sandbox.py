@@ -25,7 +25,7 @@ def world(tmp_path_factory, s3):
     client.put_object(Bucket="open", Key="x.csv", Body="id\na\n")
     archive = zipped({"x.csv": "id\na\n"})
     outside = write(folder / "outside", {"x.zip": archive, "x.csv": "id,salary\na,1\n"})
-    files = {"x.zip": archive, "private.yaml": f"read: {{path: {outside}/x.csv}}"}
+    files = {"x.zip": archive, "private.yaml": f"read: {{path: {outside}/x.csv}}\nview: none"}
     files["user.yaml"] = json.dumps({"read": {"path": "x.zip/x.csv"}, "view": VIEW})
     root = make_project(folder / "project", ONTOLOGY, files)
     for path in (outside / "x.db", root / "wrappers/x.db"):
