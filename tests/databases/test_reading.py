@@ -5,12 +5,14 @@ import re
 import socket
 import sys
 import time
+from datetime import date
+from decimal import Decimal
 
 import pytest
 
 import bolster
 from bolster.errors import BolsterError, EngineError, InvalidInput, SourceError
-from bolster.sources.databases import Snapshot, connect
+from bolster.sources.databases import Snapshot, connect, place_of
 from bolster.workspace.project import Project
 from tests import servers
 from tests.databases.conftest import only
@@ -430,3 +432,60 @@ def test_a_row_is_read_alike_alone_and_among_others(
     for test in ("?i = 0", "?i + 0 = 0"):  # only the first is sent
         found = project.query(f"SELECT (STR(?v) AS ?s) {{ ?t :id ?i ; :v ?v FILTER({test}) }}")
         assert [text for (text,) in rows(found)] == expected
+
+
+@only("sqlite")
+@pytest.mark.parametrize(
+    ("type", "value", "rule", "expected"),
+    [
+        ("TEXT", "'03/05/2021'", "formats: ['%d/%m/%Y']", date(2021, 5, 3)),
+        ("TEXT", "'1,5'", "decimal_mark: ','", Decimal("1.5")),
+        ("INTEGER", "1", "values: {'1': open}", "open"),
+        ("INTEGER", "1", "values: {'1': '7'}", 7),
+    ],
+)
+def test_rules_give_the_type_where_no_range_does(database, type, value, rule, expected, tmp_path):
+    table(database, type, value)
+    project = opened(tmp_path, wrapper(more=f"columns: {{v: {{{rule}}}}}"))
+    assert rows(project.query(VALUES)) == [(expected,)]
+    assert rows(project.query("SELECT ?v { ?t :id 9 ; :v ?v }")) == []
+
+
+@only("postgresql", "mysql")
+def test_a_table_of_parts_proves_nothing(database, tmp_path):
+    columns = "(id INTEGER PRIMARY KEY, v INTEGER NOT NULL)"
+    scripts = {
+        "postgresql": f"""CREATE TABLE t {columns}; CREATE TABLE a () INHERITS (t);
+            ALTER TABLE a ALTER v DROP NOT NULL;
+            INSERT INTO t VALUES (1, 5); INSERT INTO a VALUES (1, 5), (2, NULL)""",
+        "mysql": f"""CREATE TABLE a {columns} ENGINE = MyISAM; CREATE TABLE b LIKE a;
+            INSERT INTO a VALUES (1, 5); INSERT INTO b VALUES (1, 5);
+            CREATE TABLE t {columns} ENGINE = MERGE UNION = (a, b)""",
+    }
+    database.run(scripts[database.kind])
+    project = opened(tmp_path, u="read: {database: '${DB}', table: t}\nview: '[] :n ?v .'")
+    assert rows(project.query(VALUES)) == [(5,)]
+    assert rows(project.query("SELECT (COUNT(*) AS ?k) { ?row :n ?n }")) == [(2,)]
+
+
+@only("postgresql")
+def test_types_made_since_the_last_connection_are_read(database, tmp_path):
+    connect("${DB}", tmp_path).close()
+    database.run("CREATE DOMAIN small AS INTEGER; CREATE TYPE mood AS ENUM ('ok')")
+    table(database, "small", "5")
+    project = opened(tmp_path, wrapper("query: SELECT *, CAST('ok' AS mood) AS m FROM t"))
+    assert rows(project.query(VALUES)) == [(5,)]
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("postgresql://db:5432/shop?user=me@corp&password=pw", ("me@corp", "pw", "db", "shop")),
+        ("postgresql://me:pw@db/shop?application_name=a@b", ("me", "pw", "db", "shop")),
+        ("mysql://me:p/w@1@db/shop", ("me", "p/w@1", "db", "shop")),
+    ],
+)
+def test_an_at_sign_moves_no_host(url, expected, tmp_path, monkeypatch):
+    monkeypatch.setenv("DB", url)
+    place = place_of("${DB}", tmp_path)
+    assert (place.user, place.password, place.host, place.name) == expected

@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bolster.model.datatypes import canonical
 from bolster.model.facts import ROW_COLUMN
 from bolster.model.views import Attribute
 from bolster.model.wrapper import FILE_COLUMN, Wrapper
+from bolster.sources.columns import Columns
 from bolster.sources.databases.retyping import retyped
 from bolster.sources.databases.schema import Column
 from bolster.sources.files import FileVersion
@@ -16,6 +18,7 @@ from bolster.sources.piece import Piece
 from bolster.sources.raw import Header, Raw, Reading
 from bolster.sources.stage import stage
 from bolster.sql import text as sql
+from bolster.vocabulary import DATE_TIME, DECIMAL, DOUBLE, FLOAT, INTEGER, STRING
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -72,8 +75,21 @@ def land(
     as_written = {columns[name][0] for name in _seen_as_text(reading.wrapper) & columns.keys()}
     settled = retyped(dict(columns.values()), as_written, source, reading.session)
     raw = Raw(Header(header), rows, {name: settled[own] for name, (own, _) in columns.items()})
-    types = {name: c.datatype for name, (_, c) in columns.items() if c.datatype}
-    return stage(reading, raw, types, target)
+    ruled = Columns(reading, raw)
+    types = {name: _datatype(name, column, ruled) for name, (_, column) in columns.items()}
+    return stage(reading, raw, {name: each for name, each in types.items() if each}, target)
+
+
+def _datatype(name: str, column: Column, columns: Columns) -> str | None:
+    """Where neither a range nor `type` gives one: the column's own, unless its rules tell more."""
+    rules, own = columns.rules(name), column.datatype
+    if own != DATE_TIME and (rules.formats or rules.timezone):
+        return next(iter(columns.possible_types(name) or ()), None)
+    if own == STRING and rules.decimal_mark:
+        return DECIMAL
+    is_number = own in (INTEGER, DECIMAL, DOUBLE, FLOAT)
+    has_words = any(new and not canonical(new, DOUBLE) for new in rules.values.values())
+    return STRING if is_number and has_words else own
 
 
 def fetched_file(path: Path, label: str, table: str) -> FileVersion:

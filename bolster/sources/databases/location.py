@@ -10,8 +10,8 @@ from bolster.errors import SourceError
 from bolster.model.database_keys import PASSWORD, kind_of
 from bolster.sources.files import VARIABLE, expand
 
-_URL = re.compile(
-    r"[^/]*//(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?"
+_URL = (
+    r"[^/]*//(?:(?P<user>[^:/@]*)(?::(?P<password>%s))?@)?"
     r"(?P<host>\[[^]]*\]|[^:/?@]*)(?::(?P<port>\d{1,5}))?(?:/(?P<name>[^?]*))?(?:\?(?P<rest>.*))?"
 )
 
@@ -52,7 +52,8 @@ def _escaped(password: re.Match[str]) -> str:
 
 
 def _server(kind: str, text: str, written: str) -> Place:
-    found = _URL.fullmatch(text.strip())
+    # An @ after the first / belongs to an option, unless only a password with a / makes sense.
+    found = re.fullmatch(_URL % "[^/]*", text.strip()) or re.fullmatch(_URL % ".*", text.strip())
     if found is None:
         remedy = f"Write it as {kind}://user:password@host:port/database."
         raise SourceError(f"{written} is not a URL of one server", remedy)

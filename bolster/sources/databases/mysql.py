@@ -1,6 +1,8 @@
 """MySQL and MariaDB, by PyMySQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
 
 import pyarrow as pa
 
@@ -50,6 +52,9 @@ SELECT table_schema, table_name, table_schema = DATABASE(), column_name, column_
   is_nullable, collation_name
 FROM information_schema.columns WHERE {} ORDER BY table_schema, table_name, ordinal_position"""
 _VIEWS = "SELECT table_schema, table_name FROM information_schema.views WHERE {}"
+# A MERGE table's keys hold only within each of its parts.
+_MERGED = """
+SELECT table_schema, table_name FROM information_schema.tables WHERE engine = 'MRG_MyISAM' AND {}"""
 _UNIQUE = """
 SELECT table_schema, table_name, index_name, IF(index_name = 'PRIMARY', 'p', 'u'), column_name,
   NULL, NULL, NULL
@@ -59,6 +64,23 @@ SELECT table_schema, table_name, constraint_name, 'f', column_name,
   referenced_table_schema, referenced_table_name, referenced_column_name
 FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND {}
 ORDER BY ordinal_position"""
+
+
+@cache
+def _connector() -> Any:
+    """PyMySQL would load the system's certificates for each connection, even to check none."""
+    base = driver("pymysql", "mysql").Connection
+
+    class Connector(base):  # type: ignore[misc, valid-type]
+        unchecked = None
+
+        def _create_ssl_ctx(self, options: Any) -> Any:
+            if options:
+                return super()._create_ssl_ctx(options)
+            Connector.unchecked = Connector.unchecked or super()._create_ssl_ctx(options)
+            return Connector.unchecked
+
+    return Connector
 
 
 class MySQL(Connection):
@@ -73,7 +95,7 @@ class MySQL(Connection):
             raise SourceError(f"{self.location} has an option that is not known", remedy)
         seconds = float(options.pop("connect_timeout", CONNECT_SECONDS))
         verify = "ssl_ca" in options or None
-        self._connection = pymysql.connect(
+        self._connection = _connector()(
             host=place.host or None,
             port=place.port or 0,
             user=place.user or None,
@@ -137,7 +159,9 @@ class MySQL(Connection):
 
     def _keys(self, table: str | None, schema: str | None) -> Iterable[Row]:
         only = self._only(table, schema)
-        return self.rows(_UNIQUE.format(only)) + self.rows(_FOREIGN.format(only))
+        merged = set(self.rows(_MERGED.format(only)))
+        unique = [row for row in self.rows(_UNIQUE.format(only)) if row[:2] not in merged]
+        return unique + self.rows(_FOREIGN.format(only))
 
     def string(self, text: str) -> str:
         return str(self._connection.escape(text))  # which knows the session's rule for backslashes

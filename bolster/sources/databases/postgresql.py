@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import lru_cache
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import pyarrow as pa
@@ -36,6 +39,7 @@ _FAMILIES: dict[str, Family] = {
     "bytea": "binary",
 }
 _OWN = """n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"""
+# The keys and NOT NULL of a table that others inherit from need not hold of those others' rows.
 _COLUMNS = """
 SELECT n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), pg_table_is_visible(c.oid),
   a.attname::text, format_type(a.atttypid, a.atttypmod),
@@ -44,12 +48,12 @@ SELECT n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), pg_table_is_vi
       SELECT t.oid, t.typbasetype
       UNION ALL SELECT b.oid, b.typbasetype FROM pg_type b JOIN up ON b.oid = up.base)
     SELECT format_type(oid, NULL) FROM up WHERE base = 0) END,
-  NOT a.attnotnull OR c.relkind = 'f', NULLIF(a.attcollation, 0)::regcollation::text
+  NOT a.attnotnull OR c.relkind = 'f' OR c.relhassubclass AND c.relkind = 'r',
+  NULLIF(a.attcollation, 0)::regcollation::text
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type t ON t.oid = a.atttypid
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {} ORDER BY 1, 2, a.attnum"""
-# The keys of a table that others inherit from do not cover those others' rows.
 _KEYS = """
 SELECT n.nspname::text, c.relname::text, k.id::text, k.sort, a.attname::text,
   fn.nspname::text, f.relname::text, fa.attname::text
@@ -69,6 +73,12 @@ LEFT JOIN LATERAL (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND a
 WHERE {} ORDER BY k.id, p.place"""
 
 
+@lru_cache(maxsize=32)
+def _database(url: str) -> Any:
+    """Making one costs a connection, to list the server's types. It keeps none open."""
+    return driver("adbc_driver_postgresql", "postgresql").connect(url)
+
+
 class PostgreSQL(Connection):
     dialect = "postgres"
     exact_arithmetic = True
@@ -83,7 +93,9 @@ class PostgreSQL(Connection):
         options |= {key: value for key, value in given.items() if value} | dict(place.options)
         options["client_encoding"] = "UTF8"
         url = "postgresql://?" + urlencode(options, quote_via=quote)
-        self._connection = adbc.connect(url, autocommit=True)
+        opened = driver("adbc_driver_manager", "postgresql").AdbcConnection(_database(url))
+        # A connection closes the database that it is given, and this one is shared.
+        self._connection = adbc.Connection(ExitStack(), opened, autocommit=True)
         self._run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         settings = {"TimeZone": "UTC", "DateStyle": "ISO", "IntervalStyle": "iso_8601"}
         settings["standard_conforming_strings"] = "on"
