@@ -72,6 +72,19 @@ def _is_label(cell: Any) -> bool:
     return isinstance(cell, date) or (isinstance(cell, str) and any(map(str.isalpha, cell)))
 
 
+def _notes_cut(rows: Iterator[list[str]]) -> Iterator[list[str]]:
+    """Notes set apart under a table lose their empty cells, and so are bad rows, as in CSV."""
+    held: list[list[str]] = []  # an empty row, and what has followed it
+    for row in rows:
+        is_note = len(row) > 1 and " " in row[0].strip() and not any(row[1:])
+        if not any(row) or (held and is_note):
+            held.append(row)
+        else:
+            yield from (*held, row)
+            held = []
+    yield from (row[:1] for row in held if any(row))
+
+
 def _filled(workbook: "CalamineWorkbook") -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
@@ -134,7 +147,7 @@ def _columns(reading: Reading) -> set[str]:
 def _as_csv(reading: Reading, workbook: "CalamineWorkbook", sheet: str, number: int) -> Reading:
     path = reading.scratch / f"sheet{number}"
     with path.open("w", encoding="utf-8", newline="") as out:
-        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(_rows(workbook, sheet))
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(_notes_cut(_rows(workbook, sheet)))
     declaration = reading.wrapper.declaration
     keys = declaration.read.model_copy(update={"delimiter": ",", "encoding": "utf-8"})
     wrapper = replace(reading.wrapper, declaration=declaration.model_copy(update={"read": keys}))

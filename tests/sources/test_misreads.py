@@ -9,6 +9,7 @@ import pytest
 from bolster.errors import InvalidInput
 from bolster.sources import json_arrays
 from tests.sources.projects import failure, pairs, project, texts, wrapper
+from tests.sources.test_formats import workbook
 from tests.support import write
 
 VIEW = "?r :string ?name ; :integer ?n"
@@ -56,6 +57,14 @@ def test_merged_labels_repeat_and_merged_amounts_do_not(tmp_path):
     opened = over(tmp_path, "d.xlsx", out.getvalue(), VIEW + " ; :int ?fee")
     assert pairs(opened) == [("a", 1), ("a", 2), ("b", 4)]
     assert texts(opened, "int") == ["10"]
+
+
+def test_a_note_under_a_sheet_is_no_row(tmp_path):
+    content = workbook(a=[["name", "n"], [], ["No count"], ["a", 1], [], ["Source: our books"]])
+    assert "Source: our books" in failure(over(tmp_path, "d.xlsx", content), "string")
+    opened = over(tmp_path, "d.xlsx", content, extra="on_bad_row: skip")
+    with pytest.warns(match="Left out"):
+        assert texts(opened, "string") == ["No count", "a"]
 
 
 def test_a_title_as_wide_as_the_table(tmp_path):
