@@ -11,7 +11,6 @@ from bolster.errors import InvalidInput
 from bolster.interchange.drafts import Draft
 from bolster.interchange.mapping import Holds
 from bolster.model.facts import Table
-from bolster.model.fields import root_of
 from bolster.model.kinds import tag_of
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
@@ -47,9 +46,6 @@ class Checked:
             cells = table.columns.get(attribute) if table and attribute.datatype is None else None
             if formula.column and cells and tag_of(cells.kind) in (DECIMAL, DOUBLE):
                 self.seen.append((wrapper.name, formula.column, "fractions"))
-        for column, rules in wrapper.declaration.columns.items():
-            if rules.optional and root_of(column) != column:  # a list may hide the field
-                self.seen.append((wrapper.name, column, "lists"))
 
 
 class Checker:
