@@ -489,3 +489,12 @@ def test_an_at_sign_moves_no_host(url, expected, tmp_path, monkeypatch):
     monkeypatch.setenv("DB", url)
     place = place_of("${DB}", tmp_path)
     assert (place.user, place.password, place.host, place.name) == expected
+
+
+@only("postgresql")
+def test_an_address_is_spelled_as_the_database_shows_it(database, tmp_path):
+    table(database, "INET", "'10.0.0.1'", "'10.0.0.0/8'")
+    project = opened(tmp_path)
+    assert rows(project.query(VALUES)) == [("10.0.0.0/8",), ("10.0.0.1",)]
+    for text, expected in (("10.0.0.1", [(0,)]), ("10.0.0.1/32", []), ("none", [])):
+        assert rows(project.query(f'SELECT ?i {{ ?t :id ?i ; :v "{text}" }}')) == expected

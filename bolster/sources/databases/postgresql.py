@@ -34,7 +34,7 @@ _FAMILIES: dict[str, Family] = {
     "timestamp with time zone": "instant",
     "time without time zone": "time",
     "text|character varying": "text",
-    "character|citext": "loose",
+    "character|citext|inet": "loose",
     "uuid": "uuid",
     "bytea": "binary",
 }
@@ -163,7 +163,7 @@ class PostgreSQL(Connection):
     def readable(self, value: str, column: Column) -> str:
         if column.family == "nested":
             return f"to_json({value})::text"
-        if column.family == "loose":  # a cast would drop the padding
+        if column.family == "loose":  # a cast would drop the padding, or add /32 to an address
             return f"CASE WHEN {value} IS NOT NULL THEN concat({value}) END"
         # The driver fails on infinite dates, and delivers unknown types as bytes.
         is_safe = column.family in ("integer", "double", "float", "boolean", "text", "binary")

@@ -17,7 +17,7 @@ from bolster.vocabulary import (
     XSD,
 )
 
-# Types that behave alike. An `instant` has a zone. `loose` text ignores padding or letter case when
+# Types that behave alike. An `instant` has a zone. `loose` text ignores padding or spelling when
 # it is compared. `other` types are read as their text. An `unknown` column of SQLite declares none.
 Family = Literal[
     "integer", "decimal", "double", "float", "boolean", "date", "timestamp", "instant", "time",
