@@ -95,7 +95,7 @@ def _xml_steps(reference: str) -> Steps:
     if not re.fullmatch(f"(?:{_XML_NAME}/)*@?{_XML_NAME}", path):
         remedy = "Use the names of children and attributes, as in price/@currency."
         raise Unsupported(f"the XPath '{reference}' is not supported", remedy)
-    return tuple(re.sub(r"[\w-]+:", "", step) for step in path.split("/"))
+    return tuple(path.split("/"))
 
 
 class FileFields:

@@ -9,7 +9,7 @@ from bolster.model.records import Step, is_json_path, parse_records
 from bolster.model.wrapper import FILE_COLUMN
 from bolster.sources.archives import file_format
 from bolster.sources.json_arrays import split_array
-from bolster.sources.nested import NUMBER_MARK, json_column, pointer, spellings
+from bolster.sources.nested import NUMBER_MARK, json_column, pointer, spellings, xml_spellings
 from bolster.sources.problems import Problem, counted
 from bolster.sources.raw import Header, Raw, RawColumn, Reading, engine_path
 from bolster.sql import text as sql
@@ -66,10 +66,7 @@ def rows(reading: Reading, problems: list[Problem] | None = None, untyped: bool 
     found = {
         name: each
         for name in wanted
-        if (
-            each := spellings(name, shapes, wanted)
-            or (untyped and spellings(name.removeprefix("@"), shapes))
-        )
+        if (each := spellings(name, shapes, wanted) or (untyped and xml_spellings(name, shapes)))
     }
     keys = list(dict.fromkeys(key for each in found.values() for key in each))
     items = [ROW_COLUMN, "key"]

@@ -54,6 +54,14 @@ def spellings(name: str, shapes: list[list[str]], wanted: Iterable[str] = ()) ->
     return keys
 
 
+def xml_spellings(name: str, shapes: list[list[str]]) -> list[str]:
+    """An XML field keeps its `@` and its prefix only where another has the same local name."""
+    name = name.removeprefix("@")
+    local = name.rpartition(":")[2]
+    is_shared = any(key.endswith(f":{local}") for shape in shapes for key in shape)
+    return spellings(name if is_shared else local, shapes)
+
+
 @dataclass
 class Nested:
     """Looks into the columns of one relation."""
@@ -105,7 +113,7 @@ class Nested:
             self._shapes[value] = [keys for (keys,) in self.session.rows(distinct) if keys]
         shapes = self._shapes[value]
         keys = spellings(key, shapes, beside)
-        keys = keys or (spellings(key.removeprefix("@"), shapes) if parent.untyped else [])
+        keys = keys or (xml_spellings(key, shapes) if parent.untyped else [])
         is_list = f"{json_type} = 'ARRAY'"
         any_list = f"SELECT bool_or({is_list}) FROM {self.source}"
         if shapes and not keys and not self.session.row(any_list)[0]:

@@ -173,6 +173,8 @@ class Parser:
         plain = self._plain(value, datatype)
         text = value if plain else self.share(trimmed(value))
         is_whole = primitive(datatype) == INTEGER
+        if not plain and primitive(datatype) in (INTEGER, DECIMAL, FLOAT, DOUBLE):
+            text = self.share(f"replace({text}, '\N{MINUS SIGN}', '-')")
         if self.form and primitive(datatype) in (INTEGER, DECIMAL, FLOAT, DOUBLE):
             if not (plain and is_whole):
                 text = self.share(self.form.number(text, plain is not None, is_whole))

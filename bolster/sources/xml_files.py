@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import IO, Any, NoReturn
 from xml.parsers import expat
 
@@ -18,7 +19,7 @@ _MOST_DEPTH = 200
 
 def read(reading: Reading) -> Raw:
     keys, lines = reading.wrapper.declaration.read, reading.scratch / "records"
-    clashes: set[tuple[str, str]] = set()
+    clashes = _Clashes()
 
     def convert() -> None:
         # The document's own declaration names its encoding, unless the wrapper does.
@@ -27,7 +28,7 @@ def read(reading: Reading) -> Raw:
             _Records(keys.records or "/*/*", out, clashes).parse(stream)
 
     convert()
-    if clashes:  # the records before the first clash must name the attribute as the later ones do
+    if clashes.found:  # the records before the first clash must use the names that later ones do
         convert()
     json_files.load(reading, lines, "format = 'newline_delimited'")
     return json_files.rows(reading, untyped=True)
@@ -50,6 +51,37 @@ def _refuse_entity(*_: Any) -> NoReturn:
     raise SourceError("it uses an entity that it does not define itself", remedy)
 
 
+class _Clashes:
+    """Fields go by their local names, except where two at one path would share one."""
+
+    def __init__(self) -> None:
+        self.found = False
+        self._namespaces: dict[tuple[str, str], set[str]] = {}
+        self._with_children: set[tuple[str, str]] = set()
+
+    def field(self, path: str, name: str) -> str:
+        """`prefix:local` if that local name is in two namespaces."""
+        namespace, local, prefix = _split(name)
+        seen = self._namespaces.setdefault((path, local), set())
+        seen.add(namespace)
+        self.found |= len(seen) > 1
+        return f"{prefix}:{local}" if prefix and len(seen) > 1 else local
+
+    def attribute(self, path: str, name: str, children: Collection[str]) -> str:
+        """`@name` if a child element has that name."""
+        key = self.field(f"{path}@", name)
+        if key in children:
+            self.found = True
+            self._with_children.add((path, key))
+        return "@" + key if (path, key) in self._with_children else key
+
+
+def _split(name: str) -> tuple[str, str, str]:
+    """The namespace, local name and prefix, from the parser's spelling of them."""
+    namespace, local, prefix, *_ = [*name.split(" "), ""] if " " in name else ("", name, "")
+    return namespace, local, prefix
+
+
 class _Element:
     __slots__ = ("attributes", "children", "has_text", "texts")
 
@@ -63,8 +95,7 @@ class _Element:
 class _Records:
     """Holds only the record that is being read."""
 
-    def __init__(self, path: str, out: IO[str], clashes: set[tuple[str, str]]) -> None:
-        """`clashes` gains each path and name of an attribute that a child element shares."""
+    def __init__(self, path: str, out: IO[str], clashes: _Clashes) -> None:
         self._clashes = clashes
         self._written, self._pattern, self._out = path, _pattern(path), out
         self._paths = [""]
@@ -74,7 +105,7 @@ class _Records:
 
     def parse(self, stream: IO[Any]) -> None:
         parser = expat.ParserCreate(namespace_separator=" ")
-        parser.buffer_text = True
+        parser.buffer_text = parser.namespace_prefixes = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
         parser.ExternalEntityRefHandler = parser.SkippedEntityHandler = _refuse_entity
@@ -99,7 +130,7 @@ class _Records:
             raise SourceError(f"it has no element {self._written}", remedy)
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        path = f"{self._paths[-1]}/{name.rpartition(' ')[2]}"
+        path = f"{self._paths[-1]}/{_split(name)[1]}"
         self._paths.append(path)
         if len(self._paths) > _MOST_DEPTH:
             raise SourceError(f"it is nested over {_MOST_DEPTH} deep", "Flatten it.")
@@ -120,7 +151,8 @@ class _Records:
         element = self._open.pop()
         value = _value(element, path, self._clashes)
         if self._open:
-            self._open[-1].children.setdefault(name.rpartition(" ")[2], []).append(value)
+            field = self._clashes.field(self._paths[-1], name)
+            self._open[-1].children.setdefault(field, []).append(value)
             self._open[-1].texts += element.texts
         if self._pattern.fullmatch(path):
             self._found = True
@@ -128,7 +160,7 @@ class _Records:
             self._out.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
-def _value(element: _Element, path: str, clashes: set[tuple[str, str]]) -> Any:
+def _value(element: _Element, path: str, clashes: _Clashes) -> Any:
     attributes, children = element.attributes, element.children
     is_text = element.has_text or not children
     text = "".join(element.texts) if is_text else ""
@@ -138,9 +170,6 @@ def _value(element: _Element, path: str, clashes: set[tuple[str, str]]) -> Any:
         return text
     fields = {name: each[0] if len(each) == 1 else each for name, each in children.items()}
     for name, value in attributes.items():
-        if not name.startswith(_SCHEMA_INSTANCE) or name.endswith(" type"):
-            key = name.rpartition(" ")[2]
-            if key in fields:
-                clashes.add((path, key))
-            fields["@" + key if (path, key) in clashes else key] = value
+        if not name.startswith(_SCHEMA_INSTANCE) or _split(name)[1] == "type":
+            fields[clashes.attribute(path, name, children)] = value
     return fields | {OWN_TEXT: text} if is_text else fields

@@ -124,6 +124,13 @@ def test_any_step_of_an_xpath_may_repeat(tmp_path):
     )
 
 
+def test_an_xpath_keeps_namespaces_apart(tmp_path):
+    mapping = triples_map("m", XML, "http://example.org/p{m:id}", text='rml:reference "m:t"')
+    data = '<all xmlns:m="urn:m"><p><m:id>1</m:id><t>plain</t><m:t>media</m:t></p></all>'
+    project, _ = imported(tmp_path, mapping, {"p.xml": data})
+    gives(project, ':p1 :text "media" .')
+
+
 def test_an_elements_own_text(tmp_path):
     mapping = triples_map("m", XML, "http://example.org/p{.}", text='rml:reference "text()"')
     project, _ = imported(tmp_path, mapping, {"p.xml": '<all><p>a</p><p n="1">b</p></all>'})

@@ -99,6 +99,18 @@ def test_cells_are_exact(tmp_path):
     assert texts(opened, "dateTime") == ["2021-03-05T23:59:59"]
 
 
+def test_xml_names_in_two_namespaces_are_two_columns(tmp_path):
+    content = b"""<r xmlns="urn:x" xmlns:m="urn:m"><i><m:name>a</m:name><n>1</n></i>
+        <i><name>x</name><m:name>b</m:name><n>2</n></i></r>"""
+    assert texts(over(tmp_path / "plain", "d.xml", content), "string") == ["x"]
+    extra = """attributes: {name: '"m:name"'}"""
+    assert pairs(over(tmp_path / "prefixed", "d.xml", content, extra=extra)) == CLEAN
+
+
+def test_a_typeset_minus_sign(tmp_path):
+    assert pairs(over(tmp_path, "d.csv", "name,n\na,\N{MINUS SIGN}5\n")) == [("a", -5)]
+
+
 def test_xml_records_and_repeated_elements(tmp_path):
     content = b"""<r><about/><all><i><at city="a"/><v><n>1</n></v></i>
         <i><at city="b"/><v><n>2</n></v><v><n>3</n></v></i></all></r>"""
