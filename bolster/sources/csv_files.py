@@ -1,13 +1,12 @@
 """CSV and TSV. The header is found in Python; the engine reads the rows, with nothing guessed."""
 
-import shutil
-from codecs import BOM_UTF8
+from itertools import islice
 from pathlib import Path
 
 from bolster.errors import EngineError
 from bolster.model.facts import ROW_COLUMN
 from bolster.model.wrapper import FILE_COLUMN, Wrapper
-from bolster.sources.archives import open_bytes
+from bolster.sources.archives import is_packed
 from bolster.sources.csv_layout import MAX_LINE, Layout, layout_of
 from bolster.sources.files import FileVersion
 from bolster.sources.problems import Problem, counted, quoted
@@ -50,38 +49,40 @@ def streamed(reading: Reading) -> Raw:
     layout = layout_of(reading.wrapper, reading.file)
     positions = locate(reading.wrapper.columns, layout.header.names)
     columns = {name: RawColumn(f"c{i}", untyped=True) for name, i in positions.items()}
-    rows = _select(reading, layout, sorted(set(positions.values())), layout.newline, False)
+    is_utf8 = reading.wrapper.declaration.read.encoding == "utf-8"
+    # Copying a file takes the engine's own time over again, so a plain one is read where it lies.
+    in_place = is_utf8 and layout.lines == 1 and not is_packed(reading.file)
+    text = Path(reading.file.path) if in_place else _body(reading, layout, layout.newline)
+    options = f"header = {in_place}"
+    rows = _select(reading, layout, sorted(set(positions.values())), layout.newline, text, options)
     source = f"""(SELECT *, {sql.string(reading.file.base_name)} AS {FILE_COLUMN} FROM ({rows})
         WHERE if(again OR total, error('it may be no row of data'), true))"""
     reading.session.rows(f"CREATE OR REPLACE TEMP TABLE head AS FROM {source} LIMIT {_SAMPLE}")
-    return Raw(layout.header, source, columns, has_points=layout.delimiter == ",", sample="head")
+    with text.open("rb") as lines:
+        share = sum(map(len, islice(lines, _SAMPLE))) / (text.stat().st_size or 1)
+    has_points = layout.delimiter == ","
+    return Raw(layout.header, source, columns, has_points=has_points, sample="head", share=share)
 
 
 def _load(reading: Reading, layout: Layout, kept: list[int], newline: str | None) -> None:
-    rows = _select(reading, layout, kept, newline, True)
+    # The engine's buffers grow with the longest line that it must expect.
+    options = f"header = false, max_line_size = {MAX_LINE}, store_rejects = true"
+    rows = _select(reading, layout, kept, newline, _body(reading, layout, newline), options)
     reading.session.rows(f"CREATE OR REPLACE TEMP TABLE raw AS {rows}")
     reading.advanced(0.4)
 
 
-def _body(reading: Reading, layout: Layout, newline: str | None, lenient: bool) -> Path:
+def _body(reading: Reading, layout: Layout, newline: str | None) -> Path:
     """A UTF-8 copy of what follows the header."""
-    is_utf8 = reading.wrapper.declaration.read.encoding == "utf-8"
     with reading.text("" if newline else None) as stream:
-        head = "".join(stream.readline() for _ in range(layout.lines))
-        if lenient or not is_utf8:
-            return reading.copy(stream)
-    # The engine checks the encoding as it reads, so that nothing need be decoded here.
-    with open_bytes(reading.file) as raw, open(reading.scratch / "text", "wb") as out:
-        has_mark = raw.read(len(BOM_UTF8)) == BOM_UTF8
-        raw.seek(len(head.encode()) + has_mark * len(BOM_UTF8))
-        shutil.copyfileobj(raw, out, 1 << 20)
-    return reading.scratch / "text"
+        for _ in range(layout.lines):
+            stream.readline()
+        return reading.copy(stream)
 
 
 def _select(
-    reading: Reading, layout: Layout, kept: list[int], newline: str | None, lenient: bool
+    reading: Reading, layout: Layout, kept: list[int], newline: str | None, text: Path, options: str
 ) -> str:
-    path = engine_path(str(_body(reading, layout, newline, lenient)))
     reading.advanced(0.1)
     names = [f"c{i}" for i in range(len(layout.header.names))]
     items = [f"trim(c{i}) AS c{i}" if layout.padded else f"c{i}" for i in kept]
@@ -90,12 +91,10 @@ def _select(
     types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     ending = (newline or "\n").replace("\r", r"\r").replace("\n", r"\n")
     filled = f"CASE WHEN c0 > '!' THEN true ELSE trim(concat({', '.join(names)})) <> '' END"
-    # The engine's buffers grow with the longest line that it must expect.
-    limits = f"max_line_size = {MAX_LINE}, store_rejects = true, " if lenient else ""
-    return f"""SELECT {", ".join(items)} FROM read_csv({path},
-            columns = {{{types}}}, auto_detect = false, header = false,
+    return f"""SELECT {", ".join(items)} FROM read_csv({engine_path(str(text))},
+            columns = {{{types}}}, auto_detect = false, {options},
             delim = {sql.string(layout.delimiter)}, quote = '"', escape = '"', comment = '',
-            new_line = '{ending}', compression = 'none', {limits}hive_partitioning = false)
+            new_line = '{ending}', compression = 'none', hive_partitioning = false)
         WHERE {filled}"""
 
 

@@ -157,7 +157,8 @@ class Inspector:
         product: Path | None = None,
     ) -> Any:
         def answer() -> Any:
-            folders = self.folders(batch if wrapper.format == "parquet" else ())
+            in_place = (file for file in batch if wrapper.format == "parquet" or file.size > LARGE)
+            folders = self.folders(in_place)
             folders = folders.union(*(each.folders for each in wrapper.lookups.values()))
             with self._engine.session(folders) as session, self._folder() as scratch:
                 return question(Reading(wrapper, batch[0], session, scratch))

@@ -94,6 +94,7 @@ class Raw:
     in_place: tuple[str, ...] | None = None
     has_points: bool = True  # where nothing says otherwise, 1.234 has a decimal point
     sample: str | None = None  # the first rows, of a source that is too large to hold
+    share: float = 1  # of the file, that the sample has
 
 
 @lru_cache(maxsize=4096)

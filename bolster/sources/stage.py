@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from bolster.model.kinds import Native, exact
@@ -116,10 +115,7 @@ class _Stager:
             session.rows(f"COPY ({rows}) TO {sql.string(str(path))} (FORMAT parquet)")
 
         write(str(self._raw.sample), trial)
-        with (scratch / "text").open("rb") as text:
-            (count,) = session.row(f"SELECT count(*) FROM {self._raw.sample}")
-            share = sum(map(len, islice(text, count))) / (scratch / "text").stat().st_size
-        with _reporting(self._reading, draft, trial.stat().st_size / (share or 1)):
+        with _reporting(self._reading, draft, trial.stat().st_size / (self._raw.share or 1)):
             write(self._raw.source, draft)
         rows = read_parquet([str(draft)])
         total, present = self._count(rows, stored, checks)

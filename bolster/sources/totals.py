@@ -16,7 +16,11 @@ _LABEL_CELLS = 3
 
 def is_labelled(cells: list[str]) -> str:
     """True in a row whose first filled cell names a total."""
-    return sql.matches(sql.coalesce(*cells[:_LABEL_CELLS]), _LABEL)
+    first = sql.coalesce(*cells[:_LABEL_CELLS])
+    # Most rows start with a digit, which is quicker to see than that the pattern fails.
+    return sql.case(
+        (f"{first} BETWEEN '0' AND ':'", sql.FALSE), otherwise=sql.matches(first, _LABEL)
+    )
 
 
 def total_row(reading: Reading, kept: list[int]) -> list[Problem]:

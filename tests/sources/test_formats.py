@@ -216,6 +216,24 @@ def test_a_large_file_may_differ_from_its_first_rows(
         assert sorted(set(texts(opened, feature))) == expected
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbf" + CSV,
+        CSV.replace(b"\n", b"\r\n"),
+        CSV.replace(b"\n", b"\r"),
+        CSV.replace(b"a,1\n", b"a,1\r\n"),
+        CSV.replace(b"name,n", b'"name","n"'),
+        b",name,n\n0,a,1\n1,b,2",
+        b"\n" + CSV,
+        b"Report\n" + CSV,
+    ],
+)
+def test_a_large_file_loses_its_header_and_no_row(tmp_path, monkeypatch, content):
+    monkeypatch.setattr(inspect, "LARGE", 0)
+    assert pairs(over(tmp_path, "d.csv", content)) == CLEAN
+
+
 def test_progress_within_one_large_file(tmp_path, monkeypatch):
     monkeypatch.setattr(inspect, "LARGE", 0)
     seen = []
