@@ -56,7 +56,8 @@ class Queries:
         if scope and self.chance(0.06):
             places = ([*scope, "_:b", ":s"], [":p", ":p", *scope], [*scope, "_:c", "1"])
             template = (" ".join(map(self.pick, places)) for _ in range(self.random.randint(1, 3)))
-            return f"{head}CONSTRUCT {{ {' . '.join(template)} }} {dataset} WHERE {{ {pattern} }}", False
+            where = f"{dataset} WHERE {{ {pattern} }}"
+            return f"{head}CONSTRUCT {{ {' . '.join(template)} }} {where}", False
         text, _, ordered = self.select(scope, f"{dataset} WHERE {{ {pattern} }}")
         return head + text, ordered
 
