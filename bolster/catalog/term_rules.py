@@ -5,21 +5,13 @@ import re
 from bolster.errors import InvalidInput, did_you_mean
 from bolster.model.datatypes import IRI_TEXT, LANGUAGE_TEXT
 from bolster.model.declaration import Declaration, LiteralRule, NodeRule
-from bolster.model.ontology import Ontology
+from bolster.model.ontology import Ontology, expanded
 from bolster.model.templates import ANY_TEXT, Template
 from bolster.model.terms import LANGUAGE, is_absolute
 from bolster.model.views import Attribute, KeyedNode, Tagged
 from bolster.vocabulary import LANG_STRING, ONTOLOGY_GRAPH, RDFS, STRING, XSD
 
 _TYPED_FORMATS = ("parquet", "database")
-
-
-def expanded(written: str, ontology: Ontology) -> str:
-    """A prefixed name, or an IRI with or without its angle brackets."""
-    prefix, colon, local = written.partition(":")
-    if colon and prefix in ontology.prefixes:
-        return ontology.prefixes[prefix] + local
-    return written.removeprefix("<").removesuffix(">")
 
 
 def named_node(
@@ -30,7 +22,7 @@ def named_node(
         raise InvalidInput("A node has one of `template`, `iri` and `blank`", "Give just one.")
     if rule.iri is not None:
         return KeyedNode(ANY_TEXT, (Attribute(rule.iri, IRI_TEXT),))
-    text = given[0] if rule.blank is not None else expanded(given[0], ontology)
+    text = given[0] if rule.blank is not None else expanded(given[0], ontology.prefixes)
     pieces = re.split(r"\{([^{}]+)\}", text)
     parts, holes = tuple(pieces[::2]), pieces[1::2]
     if not holes:
@@ -64,7 +56,7 @@ def named_literal(name: str, rule: LiteralRule, ontology: Ontology) -> Attribute
         if not re.fullmatch(LANGUAGE, rule.language):
             raise InvalidInput(f"'{rule.language}' is not a language tag", "Write one like en-GB.")
         return Attribute(name, "@" + rule.language.lower())
-    datatype = expanded(str(rule.datatype), ontology)
+    datatype = expanded(str(rule.datatype), ontology.prefixes)
     if datatype == RDFS + "Literal":  # the column's own type, whatever the feature's range
         return Attribute(name, None)
     if not is_absolute(datatype) or datatype == LANG_STRING:
@@ -76,7 +68,7 @@ def named_literal(name: str, rule: LiteralRule, ontology: Ontology) -> Attribute
 
 
 def graph_name(written: str, ontology: Ontology) -> str:
-    iri = expanded(written, ontology)
+    iri = expanded(written, ontology.prefixes)
     if not is_absolute(iri) or iri == ONTOLOGY_GRAPH:
         remedy = "Give an absolute IRI of your own, or a variable that `nodes` names."
         raise InvalidInput(f"'{written}' cannot name a graph", remedy)

@@ -1,7 +1,6 @@
 """bolster import and bolster export."""
 
 import sys
-import uuid
 from pathlib import Path
 from typing import Annotated
 
@@ -80,10 +79,7 @@ def export(
             with output.open("wb") as out:
                 target.export(out, format, partial=partial)
         else:
-            draft = output.resolve().with_name(f".{uuid.uuid4().hex}.tmp")
-            try:
-                with draft.open("wb") as out:
-                    target.export(out, format, partial=partial)
-                draft.replace(output.resolve())
-            finally:
-                draft.unlink(missing_ok=True)
+            from bolster.sources.cache import replacing
+
+            with replacing(output.resolve()) as draft, draft.open("wb") as out:
+                target.export(out, format, partial=partial)

@@ -45,3 +45,11 @@ def shorten(iri: str, prefixes: Mapping[str, str]) -> str:
     """The IRI as people write it."""
     names = (f"{p}:{iri[len(ns) :]}" for p, ns in prefixes.items() if iri.startswith(ns))
     return min(names, key=len, default=f"<{iri}>")
+
+
+def expanded(written: str, prefixes: Mapping[str, str]) -> str:
+    """The IRI of a prefixed name, or of an IRI with or without its angle brackets."""
+    prefix, colon, local = written.partition(":")
+    if colon and prefix in prefixes:
+        return prefixes[prefix] + local
+    return written.removeprefix("<").removesuffix(">")

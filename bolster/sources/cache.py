@@ -5,8 +5,8 @@ import json
 import shutil
 import time
 import uuid
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,17 @@ def digest(*parts: object) -> str:
 
 
 def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
+    with replacing(path) as draft:
         draft.touch(mode)
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft beside `path`, which takes its place only if the block succeeds."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

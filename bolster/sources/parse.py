@@ -92,6 +92,11 @@ class Trial:
     assume: Callable[[str], None]
 
 
+def whole_digits(extremes: tuple[Any, ...]) -> int:
+    """The most digits before the point, given a column's least and greatest value."""
+    return max(len(str(abs(int(each or 0)))) for each in extremes)
+
+
 def is_blank(text: str) -> str:
     has_ink = f"({text} >= '!' AND {text} < '~')"  # which spares most values the pattern
     return sql.case((has_ink, sql.FALSE), otherwise=sql.matches(text, _BLANK + "*"))
@@ -147,8 +152,7 @@ class Parser:
         if natural in (DOUBLE, FLOAT, BOOLEAN):
             return Parsed(Native(natural), (value,))
         if natural in (INTEGER, DECIMAL):
-            low, high = self.measure([f"min({value})", f"max({value})"])
-            digits = max(len(str(abs(int(each or 0)))) for each in (low, high))
+            digits = whole_digits(self.measure([f"min({value})", f"max({value})"]))
             scale = int(sql_type[:-1].split(",")[1]) if natural == DECIMAL else 0
             kind = exact(natural, digits, scale)
             usable = natural == DECIMAL or sql_type in ("INTEGER", "BIGINT")

@@ -192,12 +192,12 @@ class Sources:
         """A file that leaves the form of a column open is read again, as the others settle it."""
 
         def staged(
-            todo: list[Batch], settled: Mapping[str, str]
+            chosen: list[Batch], settled: Mapping[str, str]
         ) -> dict[Batch, list[tuple[str, Piece]]]:
             def work(batch: Batch) -> list[tuple[Batch, list[tuple[str, Piece]]]]:
                 return [(batch, self._inspector.pieces(wrapper, batch, types, settled))]
 
-            return dict(self._each(f"Staging {wrapper.name}", todo, work))
+            return dict(self._each(f"Staging {wrapper.name}", chosen, work))
 
         found = staged(groups, {})
         settled, conflicts = agreed(wrapper, (p.forms for each in found.values() for _, p in each))

@@ -13,6 +13,7 @@ from bolster.sources.attributes import Attributes, Unfit
 from bolster.sources.checks import Check, Value, lost_values
 from bolster.sources.files import current_stamp
 from bolster.sources.parquet_files import read_parquet
+from bolster.sources.parse import whole_digits
 from bolster.sources.piece import Cells, Piece, Recipe
 from bolster.sources.problems import Problem
 from bolster.sources.raw import Raw, Reading
@@ -132,8 +133,7 @@ class _Stager:
         if not (isinstance(kind, Native) and kind.datatype in (INTEGER, DECIMAL)):
             return cells
         ends = self._reading.session.row(f"SELECT min({value}), max({value}) FROM {rows}")
-        digits = max(len(str(abs(int(each)))) for each in ends)
-        return replace(cells, kind=exact(kind.datatype, digits, kind.scale))
+        return replace(cells, kind=exact(kind.datatype, whole_digits(ends), kind.scale))
 
     def _cells(self, attribute: Attribute) -> Cells:
         parsed = self._values[attribute].parsed if attribute in self._values else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bolster.errors import InvalidInput, did_you_mean
 from bolster.model.datatypes import LEXICAL_SPACE, NATIVE, canonical
+from bolster.model.ontology import expanded
 from bolster.model.terms import IRI_TAG, Constant, Iri, Literal, Var, is_absolute
 from bolster.sparql.query import parse_term
 from bolster.vocabulary import STRING, XSD
@@ -74,8 +75,7 @@ def _argument(parameter: Parameter, value: str | None, prefixes: Mapping[str, st
     if re.search("[\ud800-\udfff]", value):
         raise InvalidInput(f"The parameter '{name}' is not valid Unicode text", "Send it as UTF-8.")
     if tag == IRI_TAG:
-        prefix, colon, local = value.partition(":")
-        iri = prefixes[prefix] + local if colon and prefix in prefixes else value.strip("<>")
+        iri = expanded(value, prefixes)
         if is_absolute(iri):
             return Iri(iri)
     elif tag in NATIVE:
