@@ -2,13 +2,16 @@ PYTHON ?= python3
 PORT ?= 7878
 BIN := .venv/bin
 
-.PHONY: run test lint constraints
+.PHONY: run test test-slow lint constraints
 
 run: .venv/installed
 	$(BIN)/bolster serve --port $(PORT)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -n auto --dist worksteal -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The IRIs that Bolster knows. Its own terms are documented in vocabulary.ttl."""
+"""The IRIs that Bolster knows. Its own terms are documented in catalog/vocabulary/."""
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"

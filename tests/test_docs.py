@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from bolster.cli import commands, interchange, suggest  # noqa: F401 (each adds its verbs)
-from bolster.cli.common import app
+from bolster.cli.verbs import app
 from bolster.results.formats import FORMATS, TERMS
 from bolster.settings import Settings
 from bolster.workspace.folder import initialize

@@ -163,6 +163,15 @@ class Construct:
     template: tuple[Triple, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Materialized:
+    """The solutions that were kept under `name`. Only tuning puts it into a plan."""
+
+    name: str
+    columns: tuple[tuple[Var, Var], ...]  # each variable, and the kept one that gives its term
+    certain: frozenset[Var]
+
+
 SUBJECT, PREDICATE, OBJECT = TRIPLE_VARIABLES = Var("subject"), Var("predicate"), Var("object")
 
 # Plans of both kinds
@@ -248,6 +257,7 @@ Plan = (
     Bgp
     | Graph
     | Match
+    | Materialized
     | Closure
     | Construct
     | Values

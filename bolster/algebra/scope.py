@@ -31,6 +31,8 @@ def _introduced(plan: n.Plan) -> tuple[Var, ...]:
                 *variables,
                 *(b.variable for s in scans for b in s.bindings if b.guard is not None),
             )
+        case n.Materialized(columns=columns):
+            return tuple(variable for variable, _ in columns)
         case n.Values(variables=variables) | n.Project(variables=variables):
             return variables
         case n.Extend(variable=variable) | n.Graph(name=Var() as variable):
@@ -50,6 +52,8 @@ def certain(plan: n.Plan) -> frozenset[Var]:
     match plan:
         case n.Match(variables):
             return frozenset(variables)
+        case n.Materialized(certain=bound):
+            return bound
         case n.Bgp() | n.Closure() | n.Construct():
             return frozenset(_introduced(plan))
         case n.Values(variables, rows):

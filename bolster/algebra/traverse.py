@@ -8,7 +8,7 @@ from bolster.algebra import nodes as n
 
 def inputs(plan: n.Plan) -> tuple[n.Plan, ...]:
     match plan:
-        case n.Bgp() | n.Match() | n.Values():
+        case n.Bgp() | n.Match() | n.Materialized() | n.Values():
             return ()
         case n.Join(operands) | n.Union(operands):
             return operands
@@ -53,7 +53,7 @@ def walk(plan: n.Plan) -> Iterator[n.Plan]:
 
 def map_inputs(plan: n.Plan, change: Callable[[n.Plan], n.Plan]) -> n.Plan:
     match plan:
-        case n.Bgp() | n.Match() | n.Values():
+        case n.Bgp() | n.Match() | n.Materialized() | n.Values():
             return plan
         case n.Join(operands):
             return n.join(*[change(operand) for operand in operands])

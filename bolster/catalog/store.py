@@ -32,6 +32,9 @@ from bolster.vocabulary import (
 GLOBAL, SOURCES, RELEASES, PROOFS, VOCABULARY = (
     BOL + name for name in ("global", "sources", "releases", "proofs", "vocabulary")
 )
+# What the loops have learnt cannot be derived from the project's files again.
+ALERTS, PROFILES, TUNING = (BOL + name for name in ("alerts", "profiles", "tuning"))
+_REMEMBERED = (RELEASES, ALERTS, PROFILES, TUNING)
 _CATALOG = BOL + "catalog"
 _PREFIXES = {**PREFIXES, **CATALOG_PREFIXES}
 
@@ -46,13 +49,19 @@ class Proof:
     wrappers: tuple[str, ...] = ()
 
 
-def _insert(graph: str, statements: Iterable[Statement], triples: str = "") -> str:
+def insert(graph: str, statements: Iterable[Statement], triples: str = "") -> str:
     lines = dict.fromkeys(f"<{s}> <{p}> {o} .\n" for s, p, o in statements)
     return f"INSERT DATA {{ GRAPH <{graph}> {{ {triples}{''.join(lines)} }} }}"
 
 
-def _delete(graph: str, where: str) -> str:
+def delete(graph: str, where: str) -> str:
     return f"DELETE {{ GRAPH <{graph}> {{ ?s ?p ?o }} }} WHERE {{ GRAPH <{graph}> {{ {where} }} }}"
+
+
+def _vocabulary() -> str:
+    parts = files("bolster.catalog").joinpath("vocabulary").iterdir()
+    quads = (quad for part in parts for quad in ox.parse(part.read_bytes(), ox.RdfFormat.TURTLE))
+    return "".join(f"{quad.triple} .\n" for quad in quads)
 
 
 def check_storable(wrapper: Wrapper, ontology: Ontology) -> None:
@@ -97,13 +106,13 @@ class Catalog:
         """All of it, as N-Quads."""
         return self.store.dump(format=ox.RdfFormat.N_QUADS) or b""
 
-    def _select(self, query: str) -> list[list[str]]:
+    def select(self, query: str) -> list[list[str]]:
         solutions: Any = self.store.query(
             query, prefixes=_PREFIXES, use_default_graph_as_union=True
         )
         return [[term.value for term in solution] for solution in solutions]
 
-    def _update(self, operations: list[str]) -> None:
+    def update(self, operations: list[str]) -> None:
         try:
             self.store.update(" ;\n".join(operations), prefixes=_PREFIXES)
         except (OSError, RuntimeError) as error:
@@ -114,9 +123,9 @@ class Catalog:
     def _stored(self) -> tuple[int, dict[str, str]]:
         """The number of the last release, or 0, and the text of each of its files."""
         current = f"GRAPH <{RELEASES}> {{ <{_CATALOG}> %s }}"
-        numbers = self._select("SELECT ?n { %s }" % (current % "bol:release [ bol:number ?n ]"))
+        numbers = self.select("SELECT ?n { %s }" % (current % "bol:release [ bol:number ?n ]"))
         pattern = current % "bol:document [ bol:path ?path ; bol:text ?text ]"
-        documents = sorted(self._select(f"SELECT ?path ?text {{ {pattern} }}"))
+        documents = sorted(self.select(f"SELECT ?path ?text {{ {pattern} }}"))
         return int(numbers[0][0]) if numbers else 0, {row[0]: row[1] for row in documents}
 
     def next_number(self) -> int:
@@ -145,7 +154,7 @@ class Catalog:
     def _surveys(self) -> dict[str, Survey]:
         def about_wrappers(variables: str, pattern: str) -> list[list[str]]:
             where = f"GRAPH <{SOURCES}> {{ ?w {pattern} ; bol:name ?wrapper }}"
-            return self._select(f"SELECT ?wrapper {variables} {{ {where} }}")
+            return self.select(f"SELECT ?wrapper {variables} {{ {where} }}")
 
         types: dict[str, dict[str, str]] = {}
         usual: dict[str, set[str]] = {}
@@ -161,17 +170,14 @@ class Catalog:
         before = previous.wrappers if previous else {}
         operations = _history(release, previous.documents if previous else self._stored()[1])
         if previous is None:
-            derived = (g for g in self.store.named_graphs() if g.value != RELEASES)
+            derived = (g for g in self.store.named_graphs() if g.value not in _REMEMBERED)
             operations += [f"DROP GRAPH {graph}" for graph in derived]
         if previous is None or previous.ontology is not release.ontology:
-            vocabulary = ox.parse(
-                files("bolster").joinpath("vocabulary.ttl").read_bytes(), ox.RdfFormat.TURTLE
-            )
             operations += [
                 f"DROP SILENT GRAPH <{GLOBAL}>",
-                _insert(GLOBAL, describe.global_graph(release.ontology), release.ontology.triples),
+                insert(GLOBAL, describe.global_graph(release.ontology), release.ontology.triples),
                 f"DROP SILENT GRAPH <{VOCABULARY}>",
-                _insert(VOCABULARY, (), "".join(f"{quad.triple} .\n" for quad in vocabulary)),
+                insert(VOCABULARY, (), _vocabulary()),
             ]
         for name, wrapper in before.items():
             if release.wrappers.get(name) is not wrapper:
@@ -180,19 +186,19 @@ class Catalog:
             if before.get(name) is not wrapper:
                 check_storable(wrapper, release.ontology)
                 operations += [
-                    _insert(SOURCES, describe.source_graph(wrapper)),
-                    _insert(
+                    insert(SOURCES, describe.source_graph(wrapper)),
+                    insert(
                         describe.mapping_iri(name),
                         describe.mapping_graph(wrapper, release.ontology),
                     ),
                 ]
-        self._update(operations)
+        self.update(operations)
         self.store.flush()
 
     def proofs(self) -> list[Proof]:
         pattern = f"GRAPH <{PROOFS}> {{ ?p bol:claim ?c ; bol:dataVersion ?v ; bol:holds ?h }}"
         return [
-            Proof(c, v, h == "true") for c, v, h in self._select(f"SELECT ?c ?v ?h {{ {pattern} }}")
+            Proof(c, v, h == "true") for c, v, h in self.select(f"SELECT ?c ?v ?h {{ {pattern} }}")
         ]
 
     def record(self, proofs: Iterable[Proof]) -> None:
@@ -207,10 +213,10 @@ class Catalog:
                 *((node, BOL + "about", Iri(wrapper_iri(name))) for name in proof.wrappers),
             ]
             operations += [
-                _delete(PROOFS, f"BIND(<{node}> AS ?s) <{node}> ?p ?o"),
-                _insert(PROOFS, statements),
+                delete(PROOFS, f"BIND(<{node}> AS ?s) <{node}> ?p ?o"),
+                insert(PROOFS, statements),
             ]
-        self._update(operations)
+        self.update(operations)
 
 
 def _history(release: Release, before: Mapping[str, str]) -> list[str]:
@@ -242,16 +248,16 @@ def _history(release: Release, before: Mapping[str, str]) -> list[str]:
                 (document, BOL + "text", Literal(text)),
                 (_CATALOG, BOL + "document", Iri(document)),
             ]
-    return [*operations, _insert(RELEASES, statements)]
+    return [*operations, insert(RELEASES, statements)]
 
 
 def _forget(wrapper: Wrapper, keep_source: bool) -> list[str]:
     node, source = f"<{wrapper_iri(wrapper.name)}>", f"<{describe.source_iri(wrapper.source)}>"
     own = [node] if keep_source else [node, source]
     return [
-        _delete(SOURCES, f"{node} S:hasAttribute|bol:column ?s . ?s ?p ?o"),
+        delete(SOURCES, f"{node} S:hasAttribute|bol:column ?s . ?s ?p ?o"),
         *(f"DELETE WHERE {{ GRAPH <{SOURCES}> {{ {each} ?p ?o }} }}" for each in own),
         f"DELETE DATA {{ GRAPH <{SOURCES}> {{ {source} S:hasWrapper {node} }} }}",
-        _delete(PROOFS, f"?s bol:about {node} ; ?p ?o"),
+        delete(PROOFS, f"?s bol:about {node} ; ?p ?o"),
         f"DROP SILENT GRAPH <{describe.mapping_iri(wrapper.name)}>",
     ]

@@ -18,8 +18,7 @@ class _WithoutPandas:
 def main() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
     gc.set_threshold(100_000)  # starting up makes many objects, and next to no garbage
-    from bolster.cli import commands, interchange, suggest  # noqa: F401 (each adds its verbs)
-    from bolster.cli.common import app
+    from bolster.cli.verbs import app
 
     try:
         app(prog_name="bolster")

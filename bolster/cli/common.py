@@ -25,6 +25,9 @@ class Style(StrEnum):
 
 Directory = Annotated[Path, typer.Option("--project", help="The project's folder.")]
 AsJson = Annotated[Style, typer.Option("--format", help="How to print.")]
+Partial = Annotated[
+    bool, typer.Option("--partial", help="Leave out what cannot be read, and say so.")
+]
 
 
 @contextmanager

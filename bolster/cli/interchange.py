@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bolster.cli.commands import Partial
-from bolster.cli.common import AsJson, Directory, Style, app, opened, print_json, say
+from bolster.cli.common import AsJson, Directory, Partial, Style, app, opened, print_json, say
 from bolster.errors import InvalidInput, printable
 
 _MOST_LISTED = 30

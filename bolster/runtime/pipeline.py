@@ -1,5 +1,6 @@
 """SPARQL -> algebra -> LAV rewriting -> pin and prepare -> optimizer -> SQL -> engine -> bytes."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import IO, Any, TypeVar
@@ -15,6 +16,7 @@ from bolster.results.answer import Answer, Question
 from bolster.results.formats import Format
 from bolster.rewriting import count_conjunctive_queries, minimal_covers
 from bolster.runtime import output
+from bolster.runtime.hooks import Hooks, Observation
 from bolster.runtime.live import Live, is_live
 from bolster.runtime.needs import Needs, folders_of, left_out, needs_of, tables_of
 from bolster.runtime.planner import Compiled, Planned, Planner
@@ -37,24 +39,35 @@ class Runtime:
     """Answers queries on one release."""
 
     def __init__(
-        self, release: Release, sources: Sources, proofs: Proofs, engine: duck.Engine
+        self, release: Release, sources: Sources, proofs: Proofs, engine: duck.Engine, hooks: Hooks
     ) -> None:
         self.release = release
-        self._planner = Planner(release)
+        self._planner, self._hooks = Planner(release), hooks
         self._sources, self._proofs, self._engine = sources, proofs, engine
 
     def answer(self, question: Question, choose: Callable[[n.Form], Format]) -> Answer:
+        start = time.perf_counter()
         planned = self._planner.plan(question)
         format = choose(planned.query.form)
 
-        def run(compiled: Compiled, session: duck.Session) -> IO[bytes]:
+        def tell(compiled: Compiled | None, error: BolsterError | None = None) -> None:
+            seconds = time.perf_counter() - start
+            for listener in self._hooks.listeners:
+                listener(Observation(self.release, question, planned, compiled, seconds, error))
+
+        def run(compiled: Compiled, session: duck.Session) -> tuple[IO[bytes], Compiled]:
             self._sources.progress("Running the query", 0, 1)
             prefixes = self.release.ontology.prefixes
             return output.write(
                 planned.query, compiled.relation, format, prefixes, session, self._engine.spool
-            )
+            ), compiled
 
-        body, notes = self._run(planned, question, run)
+        try:
+            (body, compiled), notes = self._run(planned, question, run)
+        except BolsterError as error:
+            tell(None, error)
+            raise
+        tell(compiled)
         body.seek(0)
         return Answer(body, format, self.release.number, notes)
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from waitress.server import create_server
 
 from bolster.errors import StateError
+from bolster.scheduler import running
 from bolster.server.app import MAX_BODY, create_app
 from bolster.server.guards import Guard
 from bolster.workspace.folder import Folder
@@ -19,7 +20,9 @@ log = logging.getLogger("bolster")
 _THREADS = 8
 
 
-def serve(folder: Folder, host: str | None, port: int | None, ready: Callable[[str], None]) -> None:
+def serve(
+    folder: Folder, host: str | None, port: int | None, tuning: bool, ready: Callable[[str], None]
+) -> None:
     state = State(folder.root)
     workspace = Workspace(folder, state, _log_progress)
     given = {key: value for key, value in (("host", host), ("port", port)) if value is not None}
@@ -40,8 +43,10 @@ def serve(folder: Folder, host: str | None, port: int | None, ready: Callable[[s
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         url = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"
         state.announce(Address(url, guard.token))
-        ready(url)
-        server.run()
+        tunes = tuning and workspace.settings.tuning.enabled
+        with running([*workspace.evolution.loops(), *(workspace.tuning.loops() if tunes else ())]):
+            ready(url)
+            server.run()
 
 
 def _listen(host: str, port: int) -> socket.socket:

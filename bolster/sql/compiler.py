@@ -22,14 +22,18 @@ from bolster.sql.terms import Term, boolean
 from bolster.vocabulary import BOOLEAN
 
 
-def compile_plan(plan: n.Plan, tables: Mapping[str, Table]) -> Relation:
-    """The result is sealed: each of its terms is plain columns."""
+def compile_plan(
+    plan: n.Plan, tables: Mapping[str, Table], kept: Mapping[str, Relation] | None = None
+) -> Relation:
+    """The result is sealed: each of its terms is plain columns. `kept` has the materializations."""
     names = Names()
     # Each table is written once, however many scans read it.
     read = dict.fromkeys(each.wrapper for each in scans(plan) if each.wrapper in tables)
     aliases = {name: sql.identifier(f"{names.new('w')}:{name}") for name in read}
     named = {name: replace(tables[name], sql=alias) for name, alias in aliases.items()}
-    relation = names.seal(_Compiler(named, names).relation(respell_constants(plan, tables)))
+    relation = names.seal(
+        _Compiler(named, kept or {}, names).relation(respell_constants(plan, tables))
+    )
     if not read:
         return relation
     heads = (
@@ -42,12 +46,13 @@ def compile_plan(plan: n.Plan, tables: Mapping[str, Table]) -> Relation:
 @dataclass(frozen=True)
 class _Compiler:
     tables: Mapping[str, Table]
+    kept: Mapping[str, Relation]
     names: Names
     outer: Terms = field(default_factory=dict)  # within EXISTS, the solution being tested
 
     def relation(self, plan: n.Plan) -> Relation:
         match plan:
-            case n.Match() | n.Values() | n.Closure():
+            case n.Match() | n.Materialized() | n.Values() | n.Closure():
                 return self._substituted(self._leaf(plan))
             case n.Join(operands):
                 return self._join(operands)
@@ -96,10 +101,14 @@ class _Compiler:
     def _substituted(self, relation: Relation) -> Relation:
         return relation.filtered(joins.agreement(self.outer, relation.terms))
 
-    def _leaf(self, plan: n.Match | n.Values | n.Closure) -> Relation:
+    def _leaf(self, plan: n.Match | n.Materialized | n.Values | n.Closure) -> Relation:
         match plan:
             case n.Match():
                 return match(plan, self.tables, self.names)
+            case n.Materialized(name, columns):
+                rows = self.kept[name]
+                terms = {variable: rows.term(stored) for variable, stored in columns}
+                return self.names.seal(replace(rows, terms=terms, sealed=False))
             case n.Values():
                 return joins.inline(plan, {}, self.names)
             case n.Closure(edges, seeds):

@@ -4,84 +4,30 @@ import json
 import math
 import os
 import re
-import sys
-import time
-import traceback
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any
 
 from bolster.algebra.nodes import Dataset
-from bolster.errors import BolsterWarning, InvalidInput, StateError
+from bolster.errors import InvalidInput
 from bolster.results.answer import Answer, Question
 from bolster.results.formats import TERMS, format_named
-from bolster.workspace.folder import Folder, read_text
-from bolster.workspace.state import OwnedByServer, State
+from bolster.workspace.alert_calls import AlertCalls
+from bolster.workspace.folder import read_text
+from bolster.workspace.release_calls import ReleaseCalls
+from bolster.workspace.tuning_calls import TuningCalls
 
 # The modules that answer queries are imported on first need: beside a server, never.
 if TYPE_CHECKING:
-    from bolster.sources.prepared import Progress
-    from bolster.workspace.local import Workspace
-    from bolster.workspace.remote import Remote
     from bolster.workspace.result import Result
 
-T = TypeVar("T")
 Query = str | os.PathLike[str]  # SPARQL text, a file, or the name of a saved query
-_HANDOVER_TRIES = 50
 
 
-def _warn(message: str) -> None:
-    """The warning is given the place of the call in the user's code."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    ours = takewhile(lambda f: f.f_globals.get("__name__", "").split(".")[0] == "bolster", frames)
-    warnings.warn(message, BolsterWarning, stacklevel=1 + sum(1 for _ in ours))
-
-
-class Project:
-    def __init__(
-        self,
-        directory: str | os.PathLike[str],
-        progress: "Progress" = lambda *_: None,
-        warn: Callable[[str], None] = _warn,
-    ) -> None:
-        self.folder = Folder(directory)
-        self._state = State(self.folder.root)
-        self._progress, self._warn = progress, warn
-
-    @cached_property
-    def _workspace(self) -> "Workspace":
-        from bolster.workspace.local import Workspace
-
-        return Workspace(self.folder, self._state, self._progress)
-
-    def _call(self, here: Callable[["Workspace"], T], there: Callable[["Remote"], T]) -> T:
-        for _ in range(_HANDOVER_TRIES):
-            try:
-                if address := self._state.server():
-                    from bolster.workspace.remote import Remote
-
-                    return there(Remote(address))
-                return here(self._workspace)
-            except OwnedByServer:
-                time.sleep(0.1)
-        raise StateError("A server holds this project but does not answer", "Restart it.")
-
-    def _report(self, warning: str | None, left_out: Sequence[str] = ()) -> None:
-        for message in filter(None, [warning, *(f"Left out: {note}" for note in left_out)]):
-            self._warn(message)
-
-    def status(self) -> dict[str, Any]:
-        """Applies any edits, and gives the `release` in use and a `warning` if one was invalid."""
-        status = self._call(lambda here: here.status(), lambda there: there.status())
-        self._report(status["warning"])
-        return status
-
+class Project(ReleaseCalls, AlertCalls, TuningCalls):
     def query(
         self,
         query: Query,
@@ -167,33 +113,6 @@ class Project:
                 return given, "query"
         return read_text(Path(given), given), given
 
-    def wrappers(self) -> list[dict[str, Any]]:
-        return self._call(lambda here: here.wrappers(), lambda there: there.wrappers())
-
-    def register(self, file: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
-        """Checks a wrapper's file and copies it to wrappers/. If it is invalid, nothing changes."""
-        path = Path(file)
-        text = _rebased(read_text(path, str(path)), path, self.folder.root / "wrappers")
-        name = name or path.stem
-        try:
-            created, problems = self._workspace.write_wrapper(name, text, sandboxed=False)
-        except InvalidInput as error:
-            if re.fullmatch(rf"wrappers/{re.escape(name)}\.\w+", error.file or ""):
-                error.file = str(path)
-            raise
-        for problem in problems:
-            self._warn(problem)
-        return {
-            "wrapper": name,
-            "release": self.status()["release"],
-            "created": created,
-            "problems": problems,
-        }
-
-    def unregister(self, name: str) -> dict[str, Any]:
-        self._workspace.remove_wrapper(name)
-        return {"wrapper": name, "release": self.status()["release"]}
-
     def suggest(
         self, data: str | os.PathLike[str], *, write: bool = False, encoding: str | None = None
     ) -> dict[str, Any]:
@@ -242,26 +161,3 @@ def _arguments(parameters: Mapping[str, object] | None) -> dict[str, str]:
         return value.isoformat() if isinstance(value, date) else str(value)
 
     return {name: spelled(value) for name, value in (parameters or {}).items() if value is not None}
-
-
-def _rebased(text: str, file: Path, folder: Path) -> str:
-    """The wrapper with its relative path written from `folder`. The rest stays as it was typed."""
-    from bolster.catalog.documents import YamlDocument
-
-    node = YamlDocument.parse(text, str(file)).nodes.get(("read", "path"))
-    origin = file.resolve().parent
-    if (
-        node is None
-        or origin == folder.resolve()
-        or not isinstance(node.value, str)
-        or not node.value
-    ):
-        return text
-    if os.path.isabs(node.value) or node.value.startswith(("${", "~")):
-        return text
-    moved = Path(os.path.relpath(origin / node.value, folder)).as_posix()
-    return (
-        text[: node.start_mark.index]
-        + json.dumps(moved, ensure_ascii=False)
-        + text[node.end_mark.index :]
-    )

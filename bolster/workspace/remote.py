@@ -30,7 +30,7 @@ class Remote:
         body = form and urlencode(form, doseq=True, errors="surrogatepass")
         try:
             with closing(HTTPConnection(urlsplit(self._address.url).netloc)) as connection:
-                connection.request("POST" if form else "GET", path, body or None, headers)
+                connection.request("GET" if form is None else "POST", path, body or None, headers)
                 response = connection.getresponse()
                 if response.status >= 400:
                     raise _error(json.loads(response.read()))
@@ -43,21 +43,22 @@ class Remote:
             cause = f"The server at {self._address.url} did not answer in full: {error}"
             raise StateError(cause, "Check its log, and try again.") from error
 
-    def _json(self, path: str, form: dict[str, Any] | None = None) -> Any:
+    def call(self, path: str, form: dict[str, Any] | None = None) -> Any:
+        """The JSON reply to a GET or, with a form, even an empty one, to a POST."""
         with self._request(path, form) as response:
             return json.loads(response.read())
 
     def status(self) -> dict[str, Any]:
-        return dict(self._json("/api/status"))
+        return dict(self.call("/api/status"))
 
     def wrappers(self) -> list[dict[str, Any]]:
-        return list(self._json("/api/wrappers"))
+        return list(self.call("/api/wrappers"))
 
     def explain(self, question: Question) -> dict[str, Any]:
-        return dict(self._json("/api/explain", _form(question)))
+        return dict(self.call("/api/explain", _form(question)))
 
     def validate(self) -> list[dict[str, Any]]:
-        return list(self._json("/api/validate"))
+        return list(self.call("/api/validate"))
 
     def answer(self, question: Question, format: str, catalog: bool) -> Answer:
         path = "/catalog/sparql" if catalog else "/sparql"

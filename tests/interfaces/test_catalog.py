@@ -70,7 +70,9 @@ def test_each_mapping_is_a_named_graph(example):
 
 
 def test_every_term_is_documented(example):
-    vocabulary = rdflib.Graph().parse(data=files("bolster").joinpath("vocabulary.ttl").read_text())
+    vocabulary = rdflib.Graph()
+    for file in files("bolster.catalog").joinpath("vocabulary").iterdir():
+        vocabulary.parse(data=file.read_text())
     documented = {str(term) for term in vocabulary.subjects(rdflib.RDFS.comment)}
     terms = "SELECT DISTINCT ?x { GRAPH ?g { ?s ?p ?o } VALUES ?n { 1 2 3 4 } BIND(%s AS ?x) }"
     stored = asked(example, terms % "IF(?n = 1, ?g, IF(?n = 2, ?s, IF(?n = 3, ?p, ?o)))")

@@ -1,16 +1,14 @@
-"""bolster.toml: the one table of settings."""
+"""[server], [sandbox] and [engine]."""
 
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
+
+from bolster.settings.section import Section
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class Server(_Section):
+class Server(Section):
     host: str = "127.0.0.1"
     port: int = Field(default=7878, ge=0, le=65535)
     allowed_hosts: tuple[str, ...] = ()
@@ -23,20 +21,14 @@ def _host(text: str) -> str:
     return text.lower()
 
 
-class Sandbox(_Section):
+class Sandbox(Section):
     paths: tuple[str, ...] = ()
     hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = ()
     buckets: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
 
 
-class Engine(_Section):
+class Engine(Section):
     memory_limit: str | None = Field(default=None, pattern=r"^[0-9]+(\.[0-9]+)? ?[KMGT]i?B$")
     threads: int | None = Field(default=None, ge=1, le=1024)
     timeout: float | None = Field(default=None, gt=0, le=1_000_000)
-
-
-class Settings(_Section):
-    server: Server = Field(default_factory=Server)
-    sandbox: Sandbox = Field(default_factory=Sandbox)
-    engine: Engine = Field(default_factory=Engine)

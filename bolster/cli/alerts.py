@@ -1,0 +1,1 @@
+"""The verbs that check sources and handle alerts."""

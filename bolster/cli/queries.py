@@ -1,0 +1,102 @@
+"""The verbs that answer and explain queries."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bolster.cli.common import AsJson, Directory, Partial, Style, app, opened, print_json, say
+from bolster.errors import InvalidInput
+
+Query = Annotated[
+    str, typer.Argument(help="SPARQL text, a file, a saved query's name, or - for stdin.")
+]
+Arguments = Annotated[
+    list[str] | None, typer.Option("--param", "-p", metavar="NAME=VALUE", help="Set a parameter.")
+]
+Optimize = Annotated[bool, typer.Option(help="Without it, run the plain plan.")]
+
+
+def _text(query: str) -> str:
+    # Bytes that are not UTF-8 are kept, so that the parser refuses them.
+    return (
+        sys.stdin.buffer.read().decode(errors="surrogateescape") + "\n" if query == "-" else query
+    )
+
+
+def _arguments(given: list[str] | None) -> dict[str, str]:
+    arguments: dict[str, str] = {}
+    for each in given or ():
+        name, equals, value = each.lstrip("?$").partition("=")
+        if not equals:
+            raise InvalidInput(f"--param {each} has no value", "Write it as NAME=VALUE.")
+        if name in arguments:
+            raise InvalidInput(f"The parameter '{name}' is given more than once", "Give one value.")
+        arguments[name] = value
+    return arguments
+
+
+@app.command()
+def query(
+    query: Query,
+    project: Directory = Path(),
+    format: Annotated[
+        str,
+        typer.Option(
+            help="table; json, xml, csv, tsv, arrow, parquet; for graphs ttl, nt, jsonld, rdf."
+        ),
+    ] = "table",
+    param: Arguments = None,
+    catalog: Annotated[
+        bool, typer.Option("--catalog", help="Ask the catalogue, not the data.")
+    ] = False,
+    partial: Partial = False,
+    optimize: Optimize = True,
+) -> None:
+    """Answer a SPARQL query."""
+    if format in ("arrow", "parquet") and sys.stdout.isatty():
+        raise InvalidInput(f"The {format} format is not text", f"Add `> result.{format}`.")
+    text, name = _text(query), "terms" if format == "table" else format
+    with opened(project) as target:
+        answer = target.answer(
+            text, name, _arguments(param), catalog=catalog, partial=partial, optimize=optimize
+        )
+    with answer.body:
+        if format != "table":
+            shutil.copyfileobj(answer.body, sys.stdout.buffer, 2**20)
+            sys.stdout.flush()
+            return
+        from bolster.cli.table import print_table
+        from bolster.results.tables import Terms
+
+        print_table(terms := Terms.read(answer.body), sys.stdout.buffer)
+    sys.stdout.flush()
+    if terms.form != "ASK" and sys.stdout.isatty():
+        say(f"{terms.length:,} row{'s' * (terms.length != 1)}")
+
+
+@app.command()
+def explain(
+    query: Query,
+    project: Directory = Path(),
+    format: AsJson = Style.text,
+    param: Arguments = None,
+    partial: Partial = False,
+    optimize: Optimize = True,
+) -> None:
+    """Show which wrappers answer a query, and its SQL."""
+    text = _text(query)
+    with opened(project) as target:
+        plan = target.explain(text, _arguments(param), partial=partial, optimize=optimize)
+    if format == Style.json:
+        print_json(plan)
+        return
+    print(f"Wrappers: {', '.join(plan['wrappers']) or 'none'}")
+    print(f"Conjunctive queries: {plan['conjunctive_queries']:,}")
+    print("Covers:", *(f"  {' + '.join(cover)}" for cover in plan["covers"]), sep="\n")
+    for sent in plan["statements"]:
+        outcome = "refused" if sent["rows"] is None else f"{sent['rows']:,} rows"
+        print(f"Sent for {', '.join(sent['wrappers'])} ({outcome}): {sent['sql']}")
+    print(f"Scans: {plan['scans']:,}\nEngine: {plan['engine']}\n\n{plan['sql']}")

@@ -1,0 +1,1 @@
+"""The verb that chooses what to materialize."""

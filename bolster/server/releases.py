@@ -1,0 +1,9 @@
+"""/api/releases."""
+
+from flask import Flask
+
+from bolster.workspace.local import Workspace
+
+
+def add_routes(app: Flask, workspace: Workspace) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""[tuning]."""
+
+from bolster.settings.section import Section
+
+
+class Tuning(Section):
+    enabled: bool = True

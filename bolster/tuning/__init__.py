@@ -1,0 +1,1 @@
+"""Learning which intermediate results are worth keeping."""

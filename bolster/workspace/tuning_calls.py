@@ -1,0 +1,7 @@
+"""The Python API for materializations."""
+
+from bolster.workspace.client import Client
+
+
+class TuningCalls(Client):
+    pass
