@@ -54,7 +54,7 @@ _csv_header = lru_cache(maxsize=2**16)(csv_files.header)
 
 class Inspector:
     def __init__(self, state: Path, engine: Engine, progress: Progress = lambda *_: None) -> None:
-        self._progress = progress
+        self.progress = progress
         self.cache = Cache(state / "staged")
         self._staged, self._scratch = state / "staged", state / "tmp"
         self._engine = engine
@@ -104,7 +104,7 @@ class Inspector:
         def question(reading: Reading) -> Any:
             def advanced(share: float) -> None:
                 if reading.file.size > LARGE:
-                    self._progress(f"Staging {reading.file.name}: {share:.0%}", 0, 1)
+                    self.progress(f"Staging {reading.file.name}: {share:.0%}", 0, 1)
 
             piece = _staged(replace(reading, forms=forms, advanced=advanced), batch, types, target)
             return piece and piece.to_json()

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from bolster.interchange.suggest.matching import Matcher
 from bolster.interchange.suggest.model import Field, Source, listed
-from bolster.interchange.suggest.names import folded, identified, is_dated, naming, noun
 from bolster.interchange.suggest.registered import Registered
 from bolster.interchange.suggest.values import MOST, Values
+from bolster.model.names import folded, identified, is_dated, naming, noun
 from bolster.model.terms import local_name
 from bolster.vocabulary import STRING
 

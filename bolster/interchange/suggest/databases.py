@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pyarrow.parquet as pq
 
+from bolster.catalog.spelling import column_name
 from bolster.errors import SourceError
 from bolster.interchange.suggest.model import Column, Reference, Source, Version
-from bolster.interchange.suggest.names import snake, words
 from bolster.interchange.suggest.probes import Bench
 from bolster.interchange.suggest.profile import outline
-from bolster.interchange.suggest.spelling import column_name
+from bolster.model.names import snake, words
 from bolster.model.release import Release
 from bolster.sources.databases.connection import Connection
 from bolster.sources.databases.drivers import connect

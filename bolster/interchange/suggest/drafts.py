@@ -7,10 +7,10 @@ from typing import Any
 
 import pyoxigraph as ox
 
+from bolster.catalog.spelling import block, flow, visible
 from bolster.interchange.suggest.model import Field, Source, Version
-from bolster.interchange.suggest.names import camel, unused, words
-from bolster.interchange.suggest.spelling import block, flow, visible
 from bolster.interchange.suggest.terms import Term, Terms
+from bolster.model.names import camel, unused, words
 from bolster.model.terms import local_name
 from bolster.vocabulary import OWL, RDFS, XSD
 

@@ -12,7 +12,6 @@ from bolster.errors import InvalidInput, NotFound, SourceError
 from bolster.interchange.suggest.continuing import sort_out
 from bolster.interchange.suggest.grouping import group, name_of, source_of
 from bolster.interchange.suggest.model import Part, Source
-from bolster.interchange.suggest.names import folded
 from bolster.interchange.suggest.probes import Bench, probe
 from bolster.interchange.suggest.profile import outline
 from bolster.interchange.suggest.tables import READ_ERRORS, tables_in
@@ -20,6 +19,7 @@ from bolster.interchange.suggest.urls import read_url
 from bolster.model.database_keys import SCHEMES
 from bolster.model.declaration import Read
 from bolster.model.formats import ARCHIVE, FORMATS, RDF_FORMATS, format_by_name
+from bolster.model.names import folded
 from bolster.model.release import Release
 from bolster.sources.archives import members, unpacked
 from bolster.sources.files import FileVersion, expand, find_files, is_glob

@@ -13,8 +13,8 @@ from itertools import takewhile
 from typing import Any, TypeVar
 
 from bolster.interchange.suggest.model import Column, Part, Shape, Source, Version
-from bolster.interchange.suggest.names import folded, identified, is_dated, snake, words
 from bolster.interchange.suggest.shapes import add_columns, merged
+from bolster.model.names import folded, identified, is_dated, snake, words
 from bolster.sources.raw import loose
 from bolster.sql import text as sql
 from bolster.vocabulary import DATE, STRING

@@ -6,8 +6,8 @@ from itertools import combinations
 from math import prod
 
 from bolster.interchange.suggest.model import Field, Source, listed
-from bolster.interchange.suggest.names import identified, naming
 from bolster.interchange.suggest.values import Values
+from bolster.model.names import identified, naming
 from bolster.vocabulary import DATE, DATE_TIME, INTEGER, STRING, TIME
 
 KEY_TYPES = (INTEGER, STRING)

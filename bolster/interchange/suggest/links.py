@@ -6,8 +6,8 @@ from itertools import product
 
 from bolster.interchange.suggest.keys import KEY_TYPES, named_by
 from bolster.interchange.suggest.model import Field, Link, Source, listed
-from bolster.interchange.suggest.names import identified
 from bolster.interchange.suggest.values import Values
+from bolster.model.names import identified
 from bolster.sql import text as sql
 from bolster.vocabulary import DECIMAL, STRING
 

@@ -2,10 +2,10 @@
 
 from bolster.interchange.suggest.datatypes import parses_as
 from bolster.interchange.suggest.model import Field, Source
-from bolster.interchange.suggest.names import abbreviates, folded, identified, words
 from bolster.interchange.suggest.registered import Registered
 from bolster.interchange.suggest.values import MOST, Values
 from bolster.model.datatypes import NUMERIC, primitive
+from bolster.model.names import abbreviates, folded, identified, words
 from bolster.model.terms import local_name
 from bolster.sql import text as sql
 from bolster.vocabulary import DATE, DATE_TIME, DECIMAL, DOUBLE, FLOAT, INTEGER, STRING

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bolster.interchange.suggest.names import noun, subject
+from bolster.model.names import noun, subject
 from bolster.sources.files import FileVersion
 from bolster.sources.raw import loose
 from bolster.vocabulary import STRING

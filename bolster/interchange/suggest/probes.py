@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from bolster.catalog.ontology import read_ontology
+from bolster.catalog.spelling import flow
 from bolster.catalog.wrapper import read_wrapper
 from bolster.engines.duck import Engine, Session
 from bolster.errors import InvalidInput
-from bolster.interchange.suggest.spelling import flow
 from bolster.model.ontology import Ontology
 from bolster.model.wrapper import Wrapper
 from bolster.settings import Settings

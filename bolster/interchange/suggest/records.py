@@ -9,8 +9,8 @@ from xml.parsers import expat
 
 from bolster.errors import EngineError
 from bolster.interchange.suggest.model import Shape
-from bolster.interchange.suggest.names import words
 from bolster.interchange.suggest.shapes import shape_of
+from bolster.model.names import words
 from bolster.sources.archives import open_bytes
 from bolster.sources.raw import Reading, engine_path
 

@@ -8,8 +8,8 @@ import pyoxigraph as ox
 
 from bolster.errors import BolsterError
 from bolster.interchange.suggest.model import Field, Source
-from bolster.interchange.suggest.names import folded, words
 from bolster.interchange.suggest.values import Values
+from bolster.model.names import folded, words
 from bolster.model.release import Release
 from bolster.model.terms import Iri, local_name
 from bolster.model.views import Attribute, TermMap, attributes_of

@@ -12,12 +12,12 @@ from bolster.interchange.suggest.keys import find_key, unkey_snapshots
 from bolster.interchange.suggest.links import find_links, follow_references
 from bolster.interchange.suggest.matching import Matcher
 from bolster.interchange.suggest.model import Source
-from bolster.interchange.suggest.names import unused
 from bolster.interchange.suggest.probes import Bench
 from bolster.interchange.suggest.profile import Profiler
 from bolster.interchange.suggest.registered import Ask, Registered
 from bolster.interchange.suggest.terms import Terms
 from bolster.interchange.suggest.values import Values
+from bolster.model.names import unused
 from bolster.model.release import Release
 from bolster.settings import Settings
 from bolster.sources.prepared import Progress

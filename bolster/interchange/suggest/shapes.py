@@ -4,11 +4,11 @@ from collections import defaultdict
 from functools import reduce
 from itertools import count
 
+from bolster.catalog.spelling import column_name
 from bolster.engines.duck import Session
 from bolster.interchange.suggest.model import Array, Column, Shape, Version
-from bolster.interchange.suggest.names import noun, snake, unused
-from bolster.interchange.suggest.spelling import column_name
 from bolster.model.fields import dotted
+from bolster.model.names import noun, snake, unused
 from bolster.sources.nested import OWN_TEXT
 from bolster.sql import text as sql
 from bolster.vocabulary import STRING

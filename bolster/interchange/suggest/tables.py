@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from bolster.catalog.spelling import column_name
 from bolster.errors import EngineError, SourceError
 from bolster.interchange.suggest import headers, records
 from bolster.interchange.suggest.model import Part, Shape
 from bolster.interchange.suggest.probes import Bench, probe
 from bolster.interchange.suggest.shapes import PLAIN, shape_of
-from bolster.interchange.suggest.spelling import column_name
 from bolster.model.wrapper import FILE_COLUMN
 from bolster.sources import excel_files, readers
 from bolster.sources.archives import file_format

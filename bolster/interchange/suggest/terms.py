@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from bolster.interchange.suggest.matching import Matcher
 from bolster.interchange.suggest.model import Field, Link, Source
-from bolster.interchange.suggest.names import camel, folded, identified, unused, words
 from bolster.interchange.suggest.registered import Registered
+from bolster.model.names import camel, folded, identified, unused, words
 from bolster.model.ontology import shorten
 from bolster.model.terms import local_name
 

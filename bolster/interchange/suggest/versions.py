@@ -1,8 +1,8 @@
 """Lining up the columns of a source's schema versions, so that a renamed one is one field."""
 
 from bolster.interchange.suggest.model import Field, Source
-from bolster.interchange.suggest.names import abbreviates, without_shared_prefix
 from bolster.interchange.suggest.values import MOST, Values
+from bolster.model.names import abbreviates, without_shared_prefix
 from bolster.sql import text as sql
 
 

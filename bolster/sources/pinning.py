@@ -1,0 +1,46 @@
+"""Listing the versions of the files that a source's wrappers match."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from bolster.errors import SourceError
+from bolster.model.wrapper import Wrapper
+from bolster.sources.archives import unpacked
+from bolster.sources.files import FileVersion, find_files
+from bolster.sources.problems import Problem
+from bolster.sources.remote import Downloads, request_key
+
+# The files that each schema version of one source matches, or why they cannot be listed.
+Pin = Mapping[Wrapper, tuple[FileVersion, ...] | Problem]
+
+
+def pin_files(
+    versions: Iterable[Wrapper], root: Path, downloads: Downloads, earlier: Pin | None = None
+) -> Pin:
+    """`earlier` is the same query's first pin: what that downloaded is not fetched again."""
+    pinned: dict[Wrapper, tuple[FileVersion, ...] | Problem] = {}
+    listed: dict[object, tuple[FileVersion, ...]] = {}  # so that a shared glob is listed once
+    own = {wrapper.name: wrapper for wrapper in versions}
+    joined = {each.name: each for wrapper in own.values() for each in wrapper.joined_wrappers}
+    every = tuple((joined | own).values())
+    for wrapper in every:
+        read = wrapper.declaration.read
+        place = request_key(wrapper) if read.url else read.path
+        pattern = (place, read.exclude, read.member, wrapper.format)
+        try:
+            if read.database:
+                pinned[wrapper] = ()
+            elif read.url and earlier:
+                pinned[wrapper] = earlier[wrapper]
+            elif pattern in listed:
+                pinned[wrapper] = listed[pattern]
+            elif read.url:
+                siblings = tuple(each for each in every if each.source == wrapper.source)
+                fetched = downloads.files(wrapper, siblings)
+                pinned[wrapper] = listed[pattern] = fetched.holding(unpacked(wrapper, fetched))
+            else:
+                found = find_files(wrapper, root)
+                pinned[wrapper] = listed[pattern] = unpacked(wrapper, found)
+        except SourceError as error:
+            pinned[wrapper] = Problem("unreadable", error.cause, error.remedy)
+    return pinned
