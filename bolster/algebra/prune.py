@@ -106,7 +106,7 @@ def _bounds(plan: n.Plan) -> Bounds:
             return {**below, variable: known} if known else below
         case n.Closure():
             return _closure_bounds(plan)
-        case n.Construct():
+        case n.Construct() | n.Materialized():
             return {}
         case _:
             return _bounds(inputs(plan)[0])

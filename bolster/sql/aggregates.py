@@ -45,6 +45,8 @@ def aggregate(function: n.Aggregate, term: Term, rows: Rows) -> Term:
             return single(_COUNT, _count(term, function.distinct), certain=True)
         case "SUM":
             return _or_if_empty(_sum(term, rows), _ZERO, rows)
+        case "TOTAL":  # of partial sums, whose kinds already have room for all rows
+            return _or_if_empty(_sum(term, rows, more_digits=0), _ZERO, rows)
         case "AVG":
             count = single(_COUNT, rows.call("count", "*"), certain=True)
             return _or_if_empty(arithmetic.binary("/", _sum(term, rows), count), _ZERO, rows)
@@ -78,7 +80,7 @@ def _or_if_empty(term: Term, neutral: Term, rows: Rows) -> Term:
     return term if rows.keyed else choose((rows.none(), neutral), (sql.TRUE, term))
 
 
-def _sum(term: Term, rows: Rows) -> Term:
+def _sum(term: Term, rows: Rows, more_digits: int = _ROW_DIGITS) -> Term:
     """Has the highest type in the group."""
     readings = values.numbers(term)
     total = values.is_number(term) == sql.TRUE
@@ -88,7 +90,7 @@ def _sum(term: Term, rows: Rows) -> Term:
         assert number is not None
         kind, result = number.kind, rows.call("sum", number.sql)
         if datatype in (INTEGER, DECIMAL):
-            kind = exact(datatype, kind.digits + _ROW_DIGITS, kind.scale)
+            kind = exact(datatype, kind.digits + more_digits, kind.scale)
         elif datatype == FLOAT:
             result = sql.cast(result, "FLOAT")
         highest = place == len(readings) - 1

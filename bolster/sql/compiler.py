@@ -167,7 +167,7 @@ class _Compiler:
                 visible = [term for variable, term in solution.items() if not variable.hidden]
                 results[each.variable] = aggregates.count_solutions(visible, each.distinct)
                 continue
-            adds = each.name in ("SUM", "AVG")
+            adds = each.name in ("SUM", "AVG", "TOTAL")
             term = evaluator.operand(each.argument, by_value=adds and not each.distinct)
             if self.outer:  # SQL gives an aggregate over outer columns alone to the outer query
                 term = evaluator.shared(term, always=True)

@@ -65,3 +65,19 @@ def timezone(term: Term) -> Term:
 
 def now() -> Term:
     return of({Native(DATE_TIME): ("CAST(now() AS TIMESTAMP)", "(0)")}, certain=True)
+
+
+def start_of(unit: str) -> Callable[[Term], Term]:
+    """For materializations: a date or dateTime cut to its year, month or day in UTC. Any other
+    term stays as it is, so that a comparison with such a start gives what it gave before.
+    """
+
+    def cut(term: Term) -> Term:
+        parts = dict(term.parts)
+        if day := parts.get(Native(DATE)):
+            parts[Native(DATE)] = (sql.cast(f"date_trunc('{unit}', {day[0]})", "DATE"),)
+        if moment := parts.get(Native(DATE_TIME)):
+            parts[Native(DATE_TIME)] = (f"date_trunc('{unit}', {moment[0]})", f"({moment[1]} * 0)")
+        return Term(parts, term.certain)
+
+    return cut
