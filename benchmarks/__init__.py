@@ -1,0 +1,1 @@
+"""The benchmarks: `python -m benchmarks`. docs/performance.md has the method."""

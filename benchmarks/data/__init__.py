@@ -1,0 +1,1 @@
+"""Each workload as the data and the queries that an experiment names."""

@@ -1,0 +1,184 @@
+"""Running systems in turns. A time counts only once its answer has been checked."""
+
+import statistics
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from random import Random
+
+from benchmarks import answers
+from benchmarks.model import Answer, Case, Failed, Query, System, TimedOut
+
+# The first of these that answers is the reference. The two that rewrite nothing lead.
+_TRUSTED = ("sql", "oxigraph", "bolster")
+_PATIENCE = 2.0  # seconds of timed runs after which a peer is not asked this query again
+_WARM_UP = 0.5  # seconds of untimed runs after which a system counts as warm
+_QUICK = 0.6  # seconds: rounds are added until a query has taken this long
+_MOST_ROUNDS = 8  # times as many as were asked for
+
+geometric_mean = statistics.geometric_mean
+
+
+@dataclass
+class Timing:
+    seconds: list[float] = field(default_factory=list)
+    first: float | None = None
+    status: str = "ok"  # or wrong, failed, timeout; for a time-out, `seconds` is the lower bound
+    note: str = ""
+
+    @property
+    def median(self) -> float | None:
+        return statistics.median(self.seconds) if self.seconds else None
+
+    def end(self, status: str, note: str = "", bound: float | None = None) -> None:
+        self.status, self.note, self.seconds = status, note, [bound] if bound else []
+
+
+Timings = dict[str, dict[str, Timing]]  # by query, then by system
+
+
+def compare(
+    systems: list[System],
+    queries: dict[str, Query],
+    rounds: int = 3,
+    timeout: float = 10,
+    seed: int = 0,
+) -> Timings:
+    """`timeout` is for peers. The others have a hundred times as long, first runs being cold."""
+    for system in systems:
+        system.warm_up(queries)
+    found = {}
+    for name, query in queries.items():
+        race = _Race(systems, query, Random(f"{seed} {name}"), timeout)
+        found[name] = race.run(rounds)
+        _tell(name, found[name])
+    return found
+
+
+def compare_under_load(
+    systems: list[System], query: Query, clients: int, rounds: int, timeout: float, seed: int = 0
+) -> dict[str, Timing]:
+    """Each request's latency, while `clients` threads ask one system at a time."""
+    race = _Race(systems, query, Random(f"{seed} {clients}"), timeout)
+    with ThreadPoolExecutor(clients) as pool:
+        for number in range(rounds + 1):
+            cases = [query(race.random) for _ in range(25 * clients)]
+            race.round(cases, race.running(), counts=number > 0, each=pool.map)
+    _tell(f"{clients} clients", race.timings)
+    return race.timings
+
+
+class _Race:
+    """One query on several systems."""
+
+    def __init__(self, systems: list[System], query: Query, random: Random, timeout: float):
+        self.systems, self.query, self.random, self.timeout = systems, query, random, timeout
+        self.timings = {system.name: Timing() for system in systems}
+        self._turn = 0
+        self._expected: dict[Case, tuple[str, Answer]] = {}
+        self._checked: set[tuple[str, Case, int]] = set()
+
+    def run(self, rounds: int) -> dict[str, Timing]:
+        self._warm_up()
+        for number in range(rounds * _MOST_ROUNDS):
+            spent = sum(sum(self.timings[each.name].seconds) for each in self._patient())
+            if number >= rounds and spent > _QUICK:
+                break
+            self.round([self.query(self.random)], self._patient(), counts=True)
+        return self.timings
+
+    def running(self) -> list[System]:
+        return [each for each in self.systems if self.timings[each.name].status == "ok"]
+
+    def _patient(self) -> list[System]:
+        return [
+            each
+            for each in self.running()
+            if not each.is_peer or sum(self.timings[each.name].seconds) < _PATIENCE
+        ]
+
+    def _warm_up(self) -> None:
+        """Untimed rounds, for as long as some system still gets faster and they are cheap."""
+        best = self.round([self.query(self.random)], self.running(), counts=False)
+        for system in self.running():
+            if system.is_peer and best[system.name] >= _PATIENCE:
+                self.timings[system.name].seconds.append(best[system.name])
+        spent = dict(best)
+        while self._patient() and min(spent[each.name] for each in self._patient()) < _WARM_UP:
+            cheap = [e for e in self._patient() if not e.is_peer or spent[e.name] < _WARM_UP]
+            latest = self.round([self.query(self.random)], cheap, counts=False)
+            if all(seconds > 0.9 * best[name] for name, seconds in latest.items()):
+                break
+            for name, seconds in latest.items():
+                best[name], spent[name] = min(best[name], seconds), spent[name] + seconds
+
+    def round(self, cases: list[Case], systems: list[System], counts: bool, each=map):
+        """Asks each system, starting with a different one each time, and then checks them all."""
+        self._turn += 1
+        first = self._turn % max(len(systems), 1)
+        replies = {}
+        for system in systems[first:] + systems[:first]:
+            if asked := self._ask(system, cases, each):
+                replies[system] = asked
+        self._expected = {case: self._expected[case] for case in cases if case in self._expected}
+        took = {}
+        for system in sorted(replies, key=_trust):
+            timing, (seconds, bodies) = self.timings[system.name], replies[system]
+            faults = (self._fault(system, *pair) for pair in zip(cases, bodies, strict=True))
+            if fault := next(filter(None, faults), None):
+                timing.end("wrong", fault)
+                continue
+            took[system.name] = seconds[0]
+            timing.first = timing.first or seconds[0]
+            if counts:
+                timing.seconds += seconds
+        return took
+
+    def _ask(self, system: System, cases: list[Case], each):
+        limit = self.timeout if system.is_peer else 100 * self.timeout
+
+        def timed(case: Case):
+            start = time.perf_counter()
+            reply = system.ask(case, limit)
+            return time.perf_counter() - start, reply
+
+        try:
+            return tuple(zip(*each(timed, cases), strict=True))
+        except TimedOut:
+            self.timings[system.name].end("timeout", bound=limit)
+            system.recover()
+        except Failed as error:
+            self.timings[system.name].end("failed", str(error))
+        return None
+
+    def _fault(self, system: System, case: Case, reply) -> str | None:
+        mark = (system.name, case, answers.fingerprint(reply)) if type(reply) is bytes else None
+        if mark in self._checked:
+            return None
+        try:
+            found = system.rows(reply)
+        except (ValueError, ArithmeticError, KeyError) as error:
+            return f"the reply cannot be read: {error}"
+        if found is None:
+            return None
+        source, expected = self._expected.setdefault(case, (system.name, found))
+        if found is not expected and (fault := answers.difference(found, expected)):
+            return f"{fault} as from {source}"
+        if mark:
+            self._checked.add(mark)
+        return None
+
+
+def _trust(system: System) -> int:
+    return _TRUSTED.index(system.name) if system.name in _TRUSTED else len(_TRUSTED)
+
+
+def _tell(name: str, timings: dict[str, Timing]) -> None:
+    parts = (
+        f"{system} {each.median * 1000:.1f} ms"
+        if each.status == "ok"
+        else f"{system} {each.status}"
+        for system, each in timings.items()
+    )
+    print(f"  {name}: {', '.join(parts)}", file=sys.stderr)

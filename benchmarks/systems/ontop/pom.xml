@@ -1,0 +1,35 @@
+<!-- The jars of Endpoint.java. ontop-cli is not published to Maven after version 3. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>bolster.benchmarks</groupId>
+  <artifactId>ontop-endpoint</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>it.unibz.inf.ontop</groupId>
+      <artifactId>ontop-rdf4j</artifactId>
+      <version>5.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>it.unibz.inf.ontop</groupId>
+      <artifactId>ontop-system-sql-core</artifactId>
+      <version>5.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.eclipse.rdf4j</groupId>
+      <artifactId>rdf4j-queryresultio-sparqljson</artifactId>
+      <version>5.1.4</version>
+    </dependency>
+    <dependency>
+      <groupId>org.duckdb</groupId>
+      <artifactId>duckdb_jdbc</artifactId>
+      <version>2.0.0.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.postgresql</groupId>
+      <artifactId>postgresql</artifactId>
+      <version>42.7.7</version>
+    </dependency>
+  </dependencies>
+</project>

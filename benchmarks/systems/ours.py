@@ -1,0 +1,47 @@
+"""`bolster serve`."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks.model import Data
+from benchmarks.processes import BOLSTER
+from benchmarks.systems.server import Endpoint
+
+
+class Bolster(Endpoint):
+    def __init__(self, data: Data, tuning: bool, name: str) -> None:
+        self.token = secrets.token_hex(16)
+        command = [*BOLSTER, "serve", "--project", data.project, "--host", "127.0.0.1"]
+        command += [] if tuning else ["--no-tuning"]
+        environment = os.environ | {"BOLSTER_TOKEN": self.token}
+        super().__init__(
+            name, version("bolster"), lambda port: [*command, "--port", port], env=environment
+        )
+
+    def is_ready(self) -> bool:
+        # It listens before it has read the project, and answers after.
+        return super().is_ready() and bool(self.request("GET", "/health", 600))
+
+    def api(self, method: str, path: str, timeout: float, body: bytes | None = None) -> bytes:
+        return self.request(method, path, timeout, body, {"Authorization": f"Bearer {self.token}"})
+
+
+def bolster(data: Data, tuning: bool = False, settings: str = "", name: str = "bolster") -> Bolster:
+    """`settings` is the text of bolster.toml."""
+    if settings:
+        (data.project / "bolster.toml").write_text(settings)
+    return Bolster(data, tuning, name)
+
+
+@contextmanager
+def copy_of(project: Path) -> Iterator[Path]:
+    """For work that would otherwise warm the project. It is a sibling, so relative paths hold."""
+    with tempfile.TemporaryDirectory(dir=project.parent) as folder:
+        state = shutil.ignore_patterns(".bolster")
+        yield Path(shutil.copytree(project, folder, ignore=state, dirs_exist_ok=True))
