@@ -31,18 +31,21 @@ def generate(folder: Path, scale: float) -> Path:
 
 
 def derive(plain: Path, folder: Path, variant: str) -> Path:
-    """The folder of a variant's data, made from the plain data. Unchanged files are linked."""
+    """The folder of a variant's data, made from the plain data."""
     if variant == "plain":
         return plain
     folder.mkdir(parents=True, exist_ok=True)
     with duckdb.connect() as engine:
         for table in TABLES:
-            source = (plain / f"{table}.parquet").resolve()
+            source = plain / f"{table}.parquet"
             if variant == "repeated" or table not in AMOUNTS:
-                (folder / source.name).unlink(missing_ok=True)
-                (folder / source.name).symlink_to(source)
+                shutil.copyfile(source, folder / source.name)
             if table in AMOUNTS:
-                files = (_thirds if variant == "versions" else _late)(engine, table, source)
+                files = (
+                    _late(table, source)
+                    if variant == "repeated"
+                    else _thirds(engine, table, source)
+                )
                 for name, rows in files.items():
                     engine.sql(rows).write_parquet(str(folder / f"{name}.parquet"))
     return folder
@@ -64,14 +67,15 @@ def _thirds(engine: duckdb.DuckDBPyConnection, table: str, source: Path) -> dict
     }
 
 
-def _late(engine: duckdb.DuckDBPyConnection, table: str, source: Path) -> dict[str, str]:
-    amount, draw = AMOUNTS[table], f"hash({', '.join(PRIMARY_KEYS[table])}) % 2000"
-    corrected = f"CAST({amount} + {draw} AS DECIMAL(15, 2))"
-    return {
-        f"{table}.late": f"""
-            SELECT * REPLACE ({corrected} AS {amount}), {draw} = 1 AS corrected
-            FROM '{source}' WHERE {draw} < 2"""
-    }
+def _draw(table: str) -> str:
+    """0 for the keys whose rows are copied, and 1 for those that are corrected."""
+    return f"({' * 7 + '.join(PRIMARY_KEYS[table])}) % 1999"
+
+
+def _late(table: str, source: Path) -> dict[str, str]:
+    amount, draw = AMOUNTS[table], _draw(table)
+    corrected = f"CAST({amount} + {draw} AS DECIMAL(15, 2)) AS {amount}"
+    return {f"{table}.late": f"SELECT * REPLACE ({corrected}) FROM '{source}' WHERE {draw} < 2"}
 
 
 def make_project(root: Path, data: Path, variant: str = "plain") -> Path:
@@ -120,6 +124,6 @@ def sql_views(data: Path, variant: str = "plain") -> list[str]:
         elif variant == "repeated":
             views[f"{table}_all"] = (
                 f"FROM {table} UNION ALL "
-                f"SELECT * EXCLUDE (corrected) FROM '{data}/{table}.late.parquet' WHERE corrected"
+                f"FROM '{data}/{table}.late.parquet' WHERE {_draw(table)} = 1"
             )
     return [f"CREATE OR REPLACE VIEW {name} AS {rows}" for name, rows in views.items()]
