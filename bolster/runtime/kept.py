@@ -2,27 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 
 from bolster.algebra import nodes as n
 from bolster.model.facts import Table
 from bolster.model.release import Release
-from bolster.model.terms import Constant
 from bolster.sql.relation import Relation
 
+FOLDER = "materialized"  # within the state's
 Unfold = Callable[[n.Query], n.Plan]
-# Applies a predicate to one of the query's constants. A plan that is cached for other constants
-# holds for those that give the same outcomes.
-Test = Callable[[Constant, Callable[[Constant], bool]], bool]
 
 
 @dataclass(frozen=True, eq=False)
 class Rewriting:
-    """A plan that reads materializations. Their files stay for as long as it is referred to."""
+    """A plan that reads materializations."""
 
     plan: n.Plan  # yet to be optimized
     relations: Mapping[str, Relation]
-    is_intact: Callable[[], bool]  # whether the files are still as they were written
+    is_intact: Callable[[], bool]  # whether no file has been altered; a missing one fails the run
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -41,9 +40,39 @@ class Kept(Protocol):
         plan: n.Plan,
         shape: str,
         tables: Mapping[str, Table],
-        test: Test,
+        /,
     ) -> Rewriting | None:
         """`plan` is the query's own, and `tables` are those of the wrappers that it needs."""
 
     def failed(self, rewriting: Rewriting) -> None:
         """Drops whichever of its materializations is damaged."""
+
+    def forget(self, previous: Release, release: Release) -> None:
+        """Drops all that holds data of a wrapper which the new release lacks."""
+
+
+K = TypeVar("K", bound=Kept)
+
+
+class OnDisk(Generic[K]):
+    """A project's materializations. Until there is one, their code is not even imported."""
+
+    def __init__(self, state: Path, open_store: Callable[[], K]) -> None:
+        self._folder, self._open = state / FOLDER, open_store
+
+    @cached_property
+    def store(self) -> K:
+        return self._open()
+
+    def generation(self) -> object:
+        return self.store.generation() if self._folder.is_dir() else None
+
+    def rewrite(self, *given: Any) -> Rewriting | None:
+        return self.store.rewrite(*given)
+
+    def failed(self, rewriting: Rewriting) -> None:
+        self.store.failed(rewriting)
+
+    def forget(self, previous: Release, release: Release) -> None:
+        if self._folder.is_dir():
+            self.store.forget(previous, release)

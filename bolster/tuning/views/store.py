@@ -1,0 +1,298 @@
+"""A project's materializations: building, publishing, using and dropping them."""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import Context, ContextVar
+from dataclasses import replace
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from filelock import FileLock, Timeout
+
+from bolster import settings
+from bolster.algebra import nodes as n
+from bolster.engines.duck import Engine, Session
+from bolster.errors import StateError, Unsupported
+from bolster.model.facts import Facts, Table
+from bolster.model.release import Release
+from bolster.optimizer import optimize
+from bolster.runtime import Runtime
+from bolster.runtime.kept import FOLDER, Rewriting, Unfold
+from bolster.runtime.needs import folders_of, needs_of
+from bolster.sources.files import Stamp, current_stamp
+from bolster.sources.prepared import Prepared
+from bolster.sql.compiler import compile_plan
+from bolster.sql.relation import Relation
+from bolster.tuning.views.floats import floating_variables
+from bolster.tuning.views.flow import Option
+from bolster.tuning.views.growing import grown
+from bolster.tuning.views.manifest import Entry, Manifest, Origin, definition_of, relation_of
+from bolster.tuning.views.matching import rewritten, used
+from bolster.tuning.views.writing import Stopped, TooBig, Writer, checksum_of
+
+__all__ = ["Entry", "Stopped", "Store", "TooBig"]
+
+log = logging.getLogger("bolster")
+_trial: ContextVar[tuple[str, ...] | None] = ContextVar("trial", default=None)
+
+
+class Store:
+    """Any number of threads and processes may share one folder.
+
+    A file is never changed: each build has a new one. So a query that has opened a file reads it
+    to its end even if it is dropped, and one that finds it gone falls back to the sources.
+    """
+
+    def __init__(self, state: Path, limits: settings.Engine) -> None:
+        self._state, self._folder, self._limits = state, state / FOLDER, limits
+        self._path = self._folder / "manifest"
+        self._known: tuple[Stamp | None, Manifest] = None, Manifest()
+        self._sound: dict[str, Stamp] = {}  # each file as it was when its checksum was right
+        self._alarms = 0
+        self._definitions: WeakKeyDictionary[Release, dict[str, str]] = WeakKeyDictionary()
+        with suppress(Timeout, OSError), self._lock("building").acquire(timeout=0):
+            self._sweep()
+
+    def _lock(self, name: str) -> FileLock:
+        return FileLock(self._state / f"{name}.lock", poll_interval=0.005)
+
+    def _manifest(self) -> Manifest:
+        stamp, known = current_stamp(self._path), self._known
+        if stamp != known[0]:
+            known = self._known = stamp, Manifest.read(self._path)
+        return known[1]
+
+    def _change(self, change: Callable[[Manifest], Manifest]) -> None:
+        with self._lock(FOLDER):
+            before = Manifest.read(self._path)
+            after = change(before)
+            kept = {entry.file for entry in after.entries.values()}
+            # They go first, so that a full disk cannot keep them.
+            for entry in (
+                each for each in before.entries.values() if each.name not in after.entries
+            ):
+                (self._folder / entry.file).unlink(missing_ok=True)
+            if after != before:
+                self._folder.mkdir(exist_ok=True)
+                after.write(self._path)
+                self._known = current_stamp(self._path), after
+            for entry in (each for each in before.entries.values() if each.file not in kept):
+                (self._folder / entry.file).unlink(missing_ok=True)
+                self._sound.pop(entry.file, None)
+
+    def _sweep(self) -> None:
+        """Removes what a killed build left. No build may be running."""
+        with self._lock(FOLDER):
+            kept = {self._path.name, *(entry.file for entry in self._manifest().entries.values())}
+            for path in (each for each in self._folder.glob("*") if each.name not in kept):
+                path.unlink(missing_ok=True)
+
+    # What the tuning loop asks for
+
+    def entries(self) -> list[Entry]:
+        return [entry for entry in self._manifest().entries.values() if self._is_sound(entry)]
+
+    def routes(self) -> Mapping[str, tuple[str, ...]]:
+        return self._manifest().routes
+
+    def route(self, routes: Mapping[str, Sequence[str]]) -> None:
+        """Which views each shape reads, in order. One that no route names is read by no query."""
+        given = {shape: tuple(names) for shape, names in routes.items()}
+        with self._writing():
+            self._change(lambda manifest: replace(manifest, routes=given))
+
+    def drop(self, name: str) -> None:
+        with self._writing():
+            self._drop(lambda entry: entry.name == name)
+
+    def _drop(self, is_dropped: Callable[[Entry], bool]) -> None:
+        def without(manifest: Manifest) -> Manifest:
+            entries = {name: e for name, e in manifest.entries.items() if not is_dropped(e)}
+            return replace(manifest, entries=entries)
+
+        self._change(without)
+
+    @contextmanager
+    def trial(self, names: Sequence[str]) -> Iterator[None]:
+        """This thread's queries read these views and no others, whatever the routes say."""
+        token = _trial.set(tuple(names))
+        try:
+            yield
+        finally:
+            _trial.reset(token)
+
+    def is_fresh(self, runtime: Runtime, entry: Entry) -> bool:
+        plan = runtime.unfold(entry.option.candidate.query)
+        return definition_of(plan) == entry.definition and entry.versions == runtime.on_tables(
+            plan, lambda prepared, *_: _versions(prepared)
+        )
+
+    def build(
+        self,
+        runtime: Runtime,
+        option: Option,
+        max_bytes: int,
+        should_stop: Callable[[], bool] = lambda: False,
+        background: bool = False,
+    ) -> Entry:
+        """Builds or refreshes a view. Whatever is raised, the folder is left as it was."""
+        plan = runtime.unfold(option.candidate.query)
+        for wrapper in filter(None, map(runtime.release.wrappers.get, needs_of(plan))):
+            if wrapper.format == "database" and not wrapper.declaration.read.max_age:
+                remedy = f"Set read.max_age in {wrapper.file}."
+                raise Unsupported(f"{wrapper.name} is read live, so nothing of it is kept", remedy)
+        threads = {"threads": 1} if background else {}
+        limits = self._limits.model_copy(update={"timeout": None, **threads})
+        path = self._folder / f"{option.candidate.name}-{uuid.uuid4().hex[:8]}.parquet"
+
+        def run(prepared: Mapping[str, Prepared], facts: Facts, _: Session) -> Entry:
+            start, definition = time.perf_counter(), definition_of(plan)
+            whole = compile_plan(optimize(plan, facts), facts.tables)
+            whole = replace(
+                whole, terms={v: whole.term(v) for v in option.candidate.query.variables}
+            )
+            old, relation = self._manifest().entries.get(option.candidate.name), None
+            if old and old.definition == definition and self._is_sound(old):
+                relation = grown(old, self._relation(old), whole, plan, prepared, facts)
+            # An engine of its own takes no threads from queries, and gives its memory back.
+            with Engine(self._state, limits).session(folders_of(prepared) | {self._folder}) as own:
+                writer = Writer(own, max_bytes, should_stop, background)
+                written = writer.write(relation or whole, option.order, path)
+            growths = {name: each.growth for name, each in prepared.items() if each.growth}
+            return Entry(
+                option,
+                definition,
+                _versions(prepared),
+                {name: Origin(each.reading, each.files) for name, each in growths.items()},
+                path.name,
+                written.layout,
+                checksum_of(path),
+                written.format,
+                written.rows,
+                path.stat().st_size,
+                time.perf_counter() - start,
+                time.time(),
+                incremental=relation is not None,
+            )
+
+        with self._writing(), self._lock("building"):
+            try:
+                self._folder.mkdir(exist_ok=True)
+                entry = runtime.on_tables(plan, run)
+                self._change(lambda m: replace(m, entries={**m.entries, entry.name: entry}))
+            finally:
+                self._sweep()
+        return entry
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = f"It cannot be written: {error.strerror}"
+            raise StateError(cause, "Free some space.", file=str(self._folder)) from error
+
+    # What queries ask for
+
+    def generation(self) -> object:
+        trial = _trial.get()
+        if not self._manifest().entries or trial == ():
+            return None
+        return self._known[0], self._alarms, trial
+
+    def rewrite(
+        self,
+        release: Release,
+        unfold: Unfold,
+        query: n.Query,
+        plan: n.Plan,
+        shape: str,
+        tables: Mapping[str, Table],
+    ) -> Rewriting | None:
+        manifest, needs = self._manifest(), needs_of(plan)
+        names = manifest.routes.get(shape) if _trial.get() is None else _trial.get()
+        if names is None:  # a shape that was never measured reads only what leaves it no join
+            published = {name for route in manifest.routes.values() for name in route}
+            found = (manifest.entries[name] for name in published & manifest.entries.keys())
+            entries = sorted(found, key=lambda entry: (entry.rows, entry.name))
+        else:
+            entries = [manifest.entries[name] for name in names if name in manifest.entries]
+        usable = {each.name: each for each in entries if _is_current(each, needs, tables)}
+        floating = floating_variables(plan, tables) if usable else frozenset()
+        while usable:
+            candidates = [entry.option.candidate for entry in usable.values()]
+            result = rewritten(query, candidates, floating, only_whole=names is None)
+            chosen = [usable[name] for name in used(result)]
+            # In a context of its own, so that the query's plan does not record what this looks at.
+            failing = [e for e in chosen if not Context().run(self._holds, e, release, unfold)]
+            if not failing:
+                return self._rewriting(unfold(result), chosen) if chosen else None
+            usable = {name: entry for name, entry in usable.items() if entry not in failing}
+        return None
+
+    def _holds(self, entry: Entry, release: Release, unfold: Unfold) -> bool:
+        known = self._definitions.setdefault(release, {})
+        if entry.name not in known:
+            known[entry.name] = definition_of(unfold(entry.option.candidate.query))
+        return known[entry.name] == entry.definition and self._is_sound(entry)
+
+    def _relation(self, entry: Entry) -> Relation:
+        return relation_of(self._folder / entry.file, entry.layout)
+
+    def _rewriting(self, plan: n.Plan, entries: Sequence[Entry]) -> Rewriting:
+        stamps = [(str(self._folder / each.file), self._sound.get(each.file)) for each in entries]
+        return Rewriting(
+            plan,
+            {entry.name: self._relation(entry) for entry in entries},
+            lambda: all(current_stamp(path) in (stamp, None) for path, stamp in stamps),
+        )
+
+    def _is_sound(self, entry: Entry) -> bool:
+        """Reads all of the file, once and after each change to it. A damaged one is dropped."""
+        path = self._folder / entry.file
+        stamp = current_stamp(path)
+        with suppress(OSError):
+            if stamp and (
+                stamp == self._sound.get(entry.file) or checksum_of(path) == entry.checksum
+            ):
+                self._sound[entry.file] = stamp
+                return True
+        if stamp:
+            log.warning("The materialization %s is damaged, and is dropped", entry.name)
+        with suppress(OSError):
+            self._drop(lambda each: each.file == entry.file)
+        return False
+
+    def failed(self, rewriting: Rewriting) -> None:
+        entries = self._manifest().entries
+        for entry in (entries[name] for name in rewriting.names if name in entries):
+            self._sound.pop(entry.file, None)
+            self._is_sound(entry)
+        self._alarms += 1
+
+    def forget(self, previous: Release, release: Release) -> None:
+        gone = previous.wrappers.keys() - release.wrappers.keys()
+        joining = (
+            name
+            for name, wrapper in previous.wrappers.items()
+            if any(each.name in gone for each in wrapper.joined_wrappers)
+        )
+        if tainted := gone.union(joining):
+            with suppress(OSError):
+                self._drop(lambda entry: not tainted.isdisjoint(entry.versions))
+
+
+def _versions(prepared: Mapping[str, Prepared]) -> dict[str, str | None]:
+    return {name: each.table and each.table.version for name, each in prepared.items()}
+
+
+def _is_current(entry: Entry, needs: Collection[str], tables: Mapping[str, Table]) -> bool:
+    """A wrapper that the query does not need adds nothing to its answer, whatever it holds."""
+    return all(
+        version == (tables[name].version if name in tables else None)
+        for name, version in entry.versions.items()
+        if name in needs
+    )

@@ -1,0 +1,151 @@
+"""Solutions as a Parquet file, laid out for the way in which they will be read."""
+
+import os
+import threading
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from bolster.engines.duck import Session, abandoned
+from bolster.errors import EngineError
+from bolster.model.datatypes import MAX_DIGITS
+from bolster.model.terms import Var
+from bolster.sources.parquet_files import read_parquet
+from bolster.sql import text as sql
+from bolster.sql.relation import Relation
+from bolster.sql.spelling import FAST_DIGITS, sql_types
+from bolster.tuning.views.manifest import Stored
+
+_DRAFT_ROOM = 3  # times the limit, since a draft is neither sorted nor well compressed
+_FEWEST_ROWS, _MOST_ROWS = 2**13, 2**17  # in a row group
+_GROUPS = 64  # in a sorted file: more would skip little more, and each costs to open
+_SMALL = 2**20  # bytes, below which the time to decompress matters and the space does not
+_NICENESS = 10
+_WIDE = f"DECIMAL({MAX_DIGITS}, "
+
+
+class TooBig(Exception):
+    def __init__(self, size: int) -> None:
+        super().__init__(f"it takes at least {size:,} bytes")
+        self.bytes = size
+
+
+class Stopped(Exception):
+    """Whoever asked for the build has called it off."""
+
+
+@dataclass(frozen=True)
+class Written:
+    layout: tuple[Stored, ...]
+    rows: int
+    format: str
+
+
+@dataclass(frozen=True)
+class Writer:
+    session: Session
+    max_bytes: int
+    should_stop: Callable[[], bool]
+    background: bool  # the engine then has one thread, which leaves the processor to others
+
+    def write(self, relation: Relation, order: Sequence[Var], path: Path) -> Written:
+        """In two passes. The first streams, so that a result far too large ends early."""
+        numbers = count()
+        terms = {v: t.map(lambda _: f"m{next(numbers)}") for v, t in relation.terms.items()}
+        types = {
+            name: sql_type
+            for term in terms.values()
+            for kind, names in term.parts.items()
+            for name, sql_type in zip(names, sql_types(kind), strict=True)
+        }
+        values = (column for term in relation.terms.values() for column in term.columns())
+        # The engine's own type for a sum of integers would be written as a double.
+        items = [
+            f"{sql.cast(v, t)} AS {c}" for v, (c, t) in zip(values, types.items(), strict=True)
+        ]
+        with _removing(path.with_suffix(".draft")) as draft:
+            limit = self.max_bytes * _DRAFT_ROOM + _SMALL
+            rows = self._copy(relation.select(items), draft, "COMPRESSION lz4", limit)
+            source = read_parquet([str(draft)])
+            keys = ", ".join(column for variable in order for column in terms[variable].columns())
+            select = f"SELECT {', '.join(self._narrowed(types, source)) or 1} FROM {source}"
+            group = min(max(rows // _GROUPS, _FEWEST_ROWS), _MOST_ROWS) if keys else _MOST_ROWS
+            codec = "zstd" if draft.stat().st_size > _SMALL else "snappy"
+            options = (
+                f"COMPRESSION {codec}, ROW_GROUP_SIZE {group}, DICTIONARY_SIZE_LIMIT {group // 4}"
+            )
+            self._copy(select + (keys and f" ORDER BY {keys}"), path, options, self.max_bytes)
+        layout = (Stored(v, tuple(term.parts.items()), term.certain) for v, term in terms.items())
+        return Written(tuple(layout), rows, f"parquet, {codec}")
+
+    def _narrowed(self, types: dict[str, str], source: str) -> Iterator[str]:
+        """A sum's kind has room for any number of rows. Most fit in 64 bits, and add faster so."""
+        for name, sql_type in types.items():
+            scale = int(sql_type[len(_WIDE) : -1]) if sql_type.startswith(_WIDE) else MAX_DIGITS
+            room = FAST_DIGITS - 1 - scale
+            fits = f"SELECT coalesce(max(abs({name})), 0) < {10 ** max(room, 0)} FROM {source}"
+            if room > 0 and self.session.row(fits)[0]:
+                yield f"{sql.cast(name, f'DECIMAL({FAST_DIGITS}, {scale})')} AS {name}"
+            else:
+                yield name
+
+    def _copy(self, select: str, path: Path, options: str, limit: int) -> int:
+        options = f"FORMAT parquet, PARQUET_VERSION v2, USE_TMP_FILE false, {options}"
+        statement = f"COPY ({select}) TO {sql.string(str(path))} ({options})"
+
+        def size() -> int:
+            return path.stat().st_size if path.exists() else 0
+
+        def copy() -> int:
+            # A thread of its own, since none can get its priority back.
+            with ThreadPoolExecutor(1, initializer=_give_way if self.background else None) as own:
+                return int(own.submit(self.session.row, statement).result()[0])
+
+        reached = 0
+
+        def must_end() -> bool:
+            nonlocal reached
+            return (reached := max(reached, size())) > limit or self.should_stop()
+
+        token = abandoned.set(must_end)
+        try:
+            rows = None if must_end() else self.session.supervise(copy)
+        except EngineError:
+            if not must_end():
+                raise
+            rows = None
+        finally:
+            abandoned.reset(token)
+        if (reached := max(reached, size())) > limit:
+            raise TooBig(max(reached * self.max_bytes // max(limit, 1), self.max_bytes + 1))
+        if rows is None:
+            raise Stopped
+        return rows
+
+
+def _give_way() -> None:
+    """Only Linux has a priority for each thread. Elsewhere this would lower the whole process."""
+    if hasattr(os, "SCHED_IDLE"):
+        with suppress(OSError):
+            own = threading.get_native_id()
+            os.setpriority(os.PRIO_PROCESS, own, os.getpriority(os.PRIO_PROCESS, own) + _NICENESS)
+
+
+@contextmanager
+def _removing(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def checksum_of(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(_SMALL):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
