@@ -64,7 +64,7 @@ def as_terms(answer: IO[bytes], query: Query, out: IO[bytes]) -> None:
     """From SPARQL results JSON, or for a graph from N-Triples, to Bolster's exact Arrow form."""
     import pyarrow as pa
 
-    from bolster.results.tables import write_terms
+    from bolster.results.terms import write_terms
 
     names, rows = _rows(answer, query)
     columns = []

@@ -3,12 +3,12 @@
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bolster.cli.common import AsJson, Directory, Partial, Style, app, opened, print_json, say
-from bolster.errors import InvalidInput
+from bolster.errors import InvalidInput, printable
 
 Query = Annotated[
     str, typer.Argument(help="SPARQL text, a file, a saved query's name, or - for stdin.")
@@ -45,7 +45,8 @@ def query(
     format: Annotated[
         str,
         typer.Option(
-            help="table; json, xml, csv, tsv, arrow, parquet; for graphs ttl, nt, jsonld, rdf."
+            help="table; json, xml, csv, tsv, sheet, arrow, parquet; "
+            "for graphs ttl, nt, jsonld, rdf."
         ),
     ] = "table",
     param: Arguments = None,
@@ -85,11 +86,16 @@ def explain(
     param: Arguments = None,
     partial: Partial = False,
     optimize: Optimize = True,
+    analyze: Annotated[
+        bool, typer.Option("--analyze", help="Run it, and show where the time and the rows go.")
+    ] = False,
 ) -> None:
     """Show which wrappers answer a query, and its SQL."""
     text = _text(query)
     with opened(project) as target:
-        plan = target.explain(text, _arguments(param), partial=partial, optimize=optimize)
+        plan = target.explain(
+            text, _arguments(param), partial=partial, optimize=optimize, analyze=analyze
+        )
     if format == Style.json:
         print_json(plan)
         return
@@ -99,4 +105,20 @@ def explain(
     for sent in plan["statements"]:
         outcome = "refused" if sent["rows"] is None else f"{sent['rows']:,} rows"
         print(f"Sent for {', '.join(sent['wrappers'])} ({outcome}): {sent['sql']}")
-    print(f"Scans: {plan['scans']:,}\nEngine: {plan['engine']}\n\n{plan['sql']}")
+    print(f"Scans: {plan['scans']:,}")
+    for kept in plan["materializations"]:
+        print(printable(f"Materialization {kept['name']}: {kept['description']}. {kept['reason']}"))
+    print(f"Engine: {plan['engine']}\n\n{plan['sql']}")
+    if analysis := plan["analysis"]:
+        print(f"\n{'ms':>10}  Stage")
+        for stage in (*analysis["stages"], {"name": "in all", "seconds": analysis["seconds"]}):
+            print(f"{stage['seconds'] * 1000:10.1f}  {stage['name']}")
+        print(f"\n{'ms':>10}  {'Rows':>13}  Operator")
+        _print_operator(analysis["operators"], "")
+
+
+def _print_operator(operator: dict[str, Any], indent: str) -> None:
+    named = printable(" - ".join(filter(None, [operator["name"], operator["detail"]])))
+    print(f"{operator['seconds'] * 1000:10.1f}  {operator['rows']:13,}  {indent}{named}")
+    for child in operator["children"]:
+        _print_operator(child, indent + "  ")

@@ -4,48 +4,42 @@ import os
 import re
 import tempfile
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
 from bolster import settings
+from bolster.engines.watch import Stopped, abandoned, supervised
 from bolster.errors import BolsterError, EngineError, InvalidInput, Unrepresentable
 from bolster.sql import text as sql
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+__all__ = ["NAME", "Engine", "Session", "Stopped", "abandoned"]
+
 T = TypeVar("T")
 NAME = "duckdb"
 _BATCH_ROWS = 32_768
 _SPOOLED_IN_MEMORY = 8 * 2**20
-_WATCH_INTERVAL = 0.05  # seconds
-
-# Threads are kept, since the engine takes over a millisecond to warm to a new one.
-_WORKERS = ThreadPoolExecutor(256, "bolster-query")
-
-# Tells whether whoever asked has gone, so that the query may be stopped.
-abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
 
 
 class Engine:
     def __init__(self, state: Path, limits: settings.Engine) -> None:
         self._scratch = state / "tmp"
         self.limits = limits
-        self._folders = {state / "tmp", state / "staged"}
+        self._folders = {state / "tmp", state / "staged", state / "materialized"}
         self._database: _Database | None = None
         self._lock = threading.Lock()
 
     def spool(self) -> IO[bytes]:
         """A place for a result, which moves to disk when it grows large."""
-        self._scratch.mkdir(parents=True, exist_ok=True)
+        if not os.path.isdir(self._scratch):
+            self._scratch.mkdir(parents=True, exist_ok=True)
         return tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=str(self._scratch))
 
     @contextmanager
@@ -122,24 +116,9 @@ class Session:
         with self._running(query):
             yield self._cursor.sql(query).to_arrow_reader(_BATCH_ROWS)
 
-    def supervise(self, work: Callable[[], T]) -> T:
-        """Runs `work`, and stops it at the timeout, at Ctrl-C, or when whoever asked has gone.
-
-        It runs on another thread, since one that waits for a batch notices none of these.
-        """
-        is_abandoned, seconds, start = abandoned.get(), self._timeout, time.monotonic()
-        running = _WORKERS.submit(work)
-        try:
-            while not wait([running], _WATCH_INTERVAL).done:
-                if seconds and time.monotonic() - start > seconds:
-                    raise EngineError.timed_out(seconds)
-                if is_abandoned and is_abandoned():
-                    raise EngineError("The client left before the answer was ready")
-        finally:
-            while not running.done():  # the engine forgets an interrupt between statements
-                self._cursor.interrupt()
-                wait([running], _WATCH_INTERVAL)
-        return running.result()
+    def supervise(self, work: Callable[[], T], timed: bool = True) -> T:
+        """Runs `work`, and stops it at the timeout, at Ctrl-C, or when whoever asked has gone."""
+        return supervised(work, self._cursor.interrupt, self._timeout if timed else None)
 
     @contextmanager
     def _running(self, statement: str) -> Iterator[None]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from bolster.model.datatypes import canonical
 from bolster.model.kinds import Lexical
+from bolster.model.parameters import deriving, observing
 from bolster.model.templates import Template, may_overlap
 from bolster.model.terms import BLANK_TAG, IRI_TAG, Iri, Literal
 from bolster.model.views import NODE_TAGS, Attribute, KeyedNode, RowNode, Stored, Tagged, TermMap
@@ -32,12 +33,17 @@ def may_meet(a: Shape, b: Shape) -> bool:
             return _may_be_stored(other, tags)
         case Template(), Template():
             return may_overlap(a, b)
-        case (Template() as template, Iri(iri)) | (Iri(iri), Template() as template):
-            return template.matches(iri)
+        case (Template() as template, Iri() as iri) | (Iri() as iri, Template() as template):
+            return _matches(iri, template)
         case Lexical(tag), Lexical(other_tag):
             return tag is None or other_tag is None or tag == other_tag
         case _:
             return a == b
+
+
+@observing
+def _matches(iri: Iri, template: Template) -> bool:
+    return template.matches(iri.value)
 
 
 def _may_be_stored(shape: Shape, tags: frozenset[str] | None) -> bool:
@@ -62,6 +68,7 @@ def may_equal(a: TermMap, b: TermMap) -> bool:
     return may_meet(shape_of(a), shape_of(b))
 
 
+@deriving
 def as_mapped(literal: Literal) -> Literal:
     """The literal as a view states it. Mapped data has values, and no spellings of its own."""
     return Literal(canonical(literal.value, literal.tag) or literal.value, literal.tag)

@@ -2,9 +2,8 @@
 
 import json
 import re
+from contextvars import ContextVar
 from dataclasses import dataclass
-
-import pyoxigraph
 
 from bolster.vocabulary import STRING
 
@@ -15,10 +14,23 @@ BLANK_TAG = "blank"
 ABSOLUTE_IRI = r'[A-Za-z][A-Za-z0-9+.\-]*:[^\x00-\x20<>"{}|^`\\]*'
 LANGUAGE = r"[A-Za-z]+(?:-[A-Za-z0-9]+)*"
 
+Key = tuple[str, str]  # a constant's tag and text
+# While a plan with parameters is made, it collects the constants that go into sets and dicts.
+hashed: ContextVar[set[Key] | None] = ContextVar("hashed", default=None)
+
+
+def _hash(key: Key) -> int:
+    if (seen := hashed.get()) is not None:
+        seen.add(key)
+    return hash(key)
+
 
 @dataclass(frozen=True, slots=True)
 class Iri:
     value: str
+
+    def __hash__(self) -> int:
+        return _hash((IRI_TAG, self.value))
 
     def __str__(self) -> str:
         return f"<{self.value}>"
@@ -28,6 +40,9 @@ class Iri:
 class Literal:
     value: str
     tag: str = STRING
+
+    def __hash__(self) -> int:
+        return _hash((self.tag, self.value))
 
     def __str__(self) -> str:
         quoted = json.dumps(self.value, ensure_ascii=False)
@@ -62,6 +77,8 @@ def resolve(reference: str, base: str | None) -> str | None:
         return reference
     if base is None or re.search(r'[\x00-\x20<>"\\]', reference):
         return None
+    import pyoxigraph
+
     # urljoin drops an empty fragment and knows only some schemes; a Turtle parser is exact.
     triple = f"<a:s> <{reference}> <a:o> ."
     try:

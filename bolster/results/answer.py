@@ -20,6 +20,7 @@ class Question:
     dataset: Dataset | None = None  # replaces the query's own FROM and FROM NAMED
     partial: bool = False
     optimize: bool = True
+    kept: bool = True  # whether materializations may answer it
 
 
 @dataclass(frozen=True)

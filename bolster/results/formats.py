@@ -11,7 +11,7 @@ class Format:
     name: str
     media_types: tuple[str, ...]  # its own first, then others that clients ask for it by
     forms: tuple[Form, ...]
-    binary: bool = False
+    binary: bool = False  # whether it is made from Arrow
 
     @property
     def content_type(self) -> str:
@@ -24,6 +24,8 @@ _SOLUTIONS: tuple[Form, ...] = ("SELECT", "ASK")
 _GRAPHS: tuple[Form, ...] = ("CONSTRUCT", "DESCRIBE")
 # Arrow that keeps every term exactly. The Python API and the CLI's tables are made from it.
 TERMS = Format("terms", ("application/x.bolster.terms",), _SOLUTIONS + _GRAPHS, binary=True)
+SHEET = Format("sheet", ("text/csv",), _SOLUTIONS, binary=True)
+BY_NAME_ONLY = (SHEET, TERMS)  # no Accept header leads to these
 FORMATS = (  # in order of preference
     Format("json", ("application/sparql-results+json", "application/json"), _SOLUTIONS),
     Format("xml", ("application/sparql-results+xml", "application/xml"), _SOLUTIONS),
@@ -35,7 +37,7 @@ FORMATS = (  # in order of preference
     Format("nt", ("application/n-triples", "text/plain"), _GRAPHS),
     Format("jsonld", ("application/ld+json", "application/json"), _GRAPHS),
     Format("rdf", ("application/rdf+xml", "application/xml"), _GRAPHS),
-    TERMS,
+    *BY_NAME_ONLY,
 )
 
 

@@ -1,30 +1,23 @@
-"""Answers as Arrow: exact terms for Bolster's own clients, and plain typed tables for users."""
+"""Reading the exact terms of an answer, and making plain typed tables of them for users."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bolster.algebra.nodes import Form
-from bolster.model.datatypes import LEXICAL_SPACE, NATIVE, NUMERIC, primitive
+from bolster.model.datatypes import LEXICAL_SPACE, NUMERIC, primitive
 from bolster.model.terms import BLANK_TAG
+from bolster.results.terms import HEADER
 from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, FLOAT, INTEGER
 
-_KEY = b"bolster"
-
-
-def write_terms(
-    batches: Any, form: Form, names: list[str], tags: list[str | None], out: IO[bytes]
-) -> None:
-    """`batches` has the columns that `sql.render.select_terms` describes."""
-    header = json.dumps({"form": form, "names": names, "tags": tags})
-    with pa.ipc.new_stream(out, batches.schema.with_metadata({_KEY: header})) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
+_ROWS_PER_GROUP = 131_072  # of a Parquet file
 
 
 @dataclass(frozen=True)
@@ -76,8 +69,24 @@ class Terms:
 
     @classmethod
     def read(cls, source: IO[bytes]) -> "Terms":
-        table = pa.ipc.open_stream(source).read_all()
-        header = json.loads(table.schema.metadata[_KEY])
+        return cls._of(pa.ipc.open_stream(source).read_all())
+
+    @classmethod
+    def batches(cls, source: IO[bytes]) -> Iterator["Terms"]:
+        """The whole stream in parts, of which there is at least one."""
+        source.seek(0)
+        reader, pending, rows = pa.ipc.open_stream(source), [], 0
+        for batch in reader:
+            if rows >= _ROWS_PER_GROUP:
+                yield cls._of(pa.Table.from_batches(pending, reader.schema))
+                pending, rows = [], 0
+            pending.append(batch)
+            rows += len(batch)
+        yield cls._of(pa.Table.from_batches(pending, reader.schema))
+
+    @classmethod
+    def _of(cls, table: Any) -> "Terms":
+        header = json.loads(table.schema.metadata[HEADER])
         arrays: Iterator[Any] = iter(table.columns)
         named = zip(header["names"], header["tags"], strict=True)
         columns = [TermColumn(name, next(arrays), tag or next(arrays)) for name, tag in named]
@@ -85,54 +94,88 @@ class Terms:
 
     def table(self) -> Any:
         """One plain column for each variable. One that mixes sorts of term is text."""
-        if not self.columns:
-            return pa.table({"": pa.nulls(self.length)}).select([])  # it keeps the count of rows
-        return pa.table({column.name: _plain(column) for column in self.columns})
+        return _plain(self, _types([self]))
 
 
-def write_table(table: Any, format: str, out: IO[bytes]) -> None:
-    if format == "parquet":
-        import pyarrow.parquet
+def write_table(source: IO[bytes], format: str, out: IO[bytes]) -> None:
+    """As `Terms.table`, in constant memory. It starts again if a late value needs a wider type."""
+    types = _types(Terms.batches(source))
+    while True:
+        tables = (_plain(part, types) for part in Terms.batches(source))
+        first = next(tables)
+        with _writer(format, first.schema, out) as writer:
+            for table in chain([first], tables):
+                if table.schema != first.schema:
+                    break
+                writer.write_table(table)
+            else:
+                return
+        out.seek(0)
+        out.truncate()
 
-        pyarrow.parquet.write_table(table, out)
-    else:
-        with pa.ipc.new_stream(out, table.schema) as writer:
-            writer.write_table(table)
+
+def _writer(format: str, schema: Any, out: IO[bytes]) -> Any:
+    if format == "arrow":
+        return pa.ipc.new_stream(out, schema)
+    import pyarrow.parquet
+
+    return pyarrow.parquet.ParquetWriter(out, schema)
 
 
-def _plain(column: TermColumn) -> Any:
-    datatypes = set(map(primitive, column.distinct_tags()))
-    if BLANK_TAG in datatypes:
-        return column.marked(column.values, BLANK_TAG, "_:", "")
-    is_text = pa.types.is_string(column.values.type)
-    if (is_text and _well_formed(column.values, datatypes)) or (
-        not is_text and datatypes == {INTEGER}
-    ):
-        for target in _targets(datatypes, column.values):
-            with suppress(pa.ArrowInvalid):  # a value that does not fit
-                return column.values.cast(target)
-    return column.values
+@dataclass
+class _Type:
+    """What all of a column's values have in common."""
+
+    datatypes: set[str] = field(default_factory=set)
+    scale: int = 0
+    refused: set[Any] = field(default_factory=set)  # the Arrow types that a value did not fit
+
+    def targets(self) -> Iterator[Any]:
+        if self.datatypes == {INTEGER}:
+            yield from (pa.int64(), pa.decimal128(38, 0))
+        elif self.datatypes and self.datatypes <= {INTEGER, DECIMAL}:
+            yield pa.decimal128(38, min(self.scale, 38))
+        elif self.datatypes and self.datatypes <= set(NUMERIC):
+            yield pa.float32() if self.datatypes == {FLOAT} else pa.float64()
+        elif self.datatypes == {DATE_TIME}:
+            yield from (pa.timestamp("us"), pa.timestamp("us", "UTC"))
+        elif self.datatypes == {DATE}:
+            yield pa.date32()
+        elif self.datatypes == {BOOLEAN}:
+            yield pa.bool_()
+
+    def values(self, column: TermColumn) -> Any:
+        if BLANK_TAG in self.datatypes:
+            return column.marked(column.values, BLANK_TAG, "_:", "")
+        is_text = pa.types.is_string(column.values.type)
+        for target in self.targets() if is_text or self.datatypes == {INTEGER} else ():
+            if target not in self.refused and (
+                not is_text or _well_formed(column.values, self.datatypes)
+            ):
+                with suppress(pa.ArrowInvalid):  # a value that does not fit
+                    return column.values.cast(target)
+            self.refused.add(target)
+        return column.values
+
+
+def _types(parts: Iterable[Terms]) -> dict[str, _Type]:
+    types: dict[str, _Type] = defaultdict(_Type)
+    for column in (column for part in parts for column in part.columns):
+        known, datatypes = types[column.name], set(map(primitive, column.distinct_tags()))
+        known.datatypes |= datatypes
+        if DECIMAL in datatypes and pa.types.is_string(column.values.type):
+            fractions = pc.replace_substring_regex(column.values, r"^[^.]*\.?", "")
+            known.scale = max(known.scale, pc.max(pc.utf8_length(fractions)).as_py() or 0)
+    return types
+
+
+def _plain(terms: Terms, types: dict[str, _Type]) -> Any:
+    if not terms.columns:
+        return pa.table({"": pa.nulls(terms.length)}).select([])  # it keeps the count of rows
+    return pa.table({each.name: types[each.name].values(each) for each in terms.columns})
 
 
 def _well_formed(texts: Any, datatypes: set[str]) -> bool:
     """Arrow would read more than XSD does: 0x10 as an integer, for one."""
-    if not datatypes <= NATIVE:
-        return False
     pattern = "|".join(LEXICAL_SPACE[each] for each in datatypes)
     return pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py() is not False
-
-
-def _targets(datatypes: set[str], texts: Any) -> Iterator[Any]:
-    if datatypes == {INTEGER}:
-        yield from (pa.int64(), pa.decimal128(38, 0))
-    elif datatypes and datatypes <= {INTEGER, DECIMAL}:
-        fractions = pc.utf8_length(pc.replace_substring_regex(texts, r"^[^.]*\.?", ""))
-        yield pa.decimal128(38, min(pc.max(fractions).as_py() or 0, 38))
-    elif datatypes and datatypes <= set(NUMERIC):
-        yield pa.float32() if datatypes == {FLOAT} else pa.float64()
-    elif datatypes == {DATE_TIME}:
-        yield from (pa.timestamp("us"), pa.timestamp("us", "UTC"))
-    elif datatypes == {DATE}:
-        yield pa.date32()
-    elif datatypes == {BOOLEAN}:
-        yield pa.bool_()

@@ -6,8 +6,6 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any
 
-import pyoxigraph
-
 from bolster.errors import Unrepresentable
 
 ROW_ENDINGS = {"json": ",\n", "xml": "\n", "csv": "\r\n", "tsv": "\n", "nt": "\n"}
@@ -15,22 +13,26 @@ _NOT_IN_XML = bytes(set(range(32)) - set(b"\t\n\r"))
 _XML_START = '<?xml version="1.0"?>\n<sparql xmlns="http://www.w3.org/2005/sparql-results#">\n'
 
 
-def write_rows(batches: Iterable[Any], format: str, names: list[str], out: IO[bytes]) -> None:
-    """Each batch has one text column, whose values end in the format's ROW_ENDINGS."""
+def write_rows(batches: Iterable[Any], format: str, names: list[str], out: IO[bytes]) -> int:
+    """Each batch has one text column, whose values end in ROW_ENDINGS. Gives their number."""
     head, tail = _frame(format, names)
-    start = out.tell() + out.write(head.encode())
-    write_texts((batch.column(0) for batch in batches), out)
-    if format == "json" and out.tell() > start:
+    out.write(head.encode())
+    rows = write_texts((batch.column(0) for batch in batches), out)
+    if format == "json" and rows:
         out.seek(-len(ROW_ENDINGS["json"]), 1)  # the last row has no comma
     out.write(tail.encode())
+    return rows
 
 
-def write_texts(arrays: Iterable[Any], out: IO[bytes]) -> None:
+def write_texts(arrays: Iterable[Any], out: IO[bytes]) -> int:
     """The strings of an Arrow array lie end to end in one buffer, which is written as it is."""
+    count = 0
     for array in filter(len, arrays):
         _, offsets, data = array.buffers()
         bounds = memoryview(offsets).cast("B").cast("i")
         out.write(data[bounds[array.offset] : bounds[array.offset + len(array)]])
+        count += len(array)
+    return count
 
 
 def _frame(format: str, names: list[str]) -> tuple[str, str]:
@@ -77,6 +79,8 @@ def convert_graph(
 def _serialize(
     triples: IO[bytes], format: str, prefixes: Mapping[str, str], out: IO[bytes]
 ) -> None:
+    import pyoxigraph
+
     parsed = pyoxigraph.parse(triples, pyoxigraph.RdfFormat.N_TRIPLES, lenient=True)
     syntax = pyoxigraph.RdfFormat.from_extension(format)
     try:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from bolster.algebra import nodes as n
+from bolster.model.parameters import key_of, label
 from bolster.model.release import ONTOLOGY, Release
-from bolster.model.shapes import may_equal
-from bolster.model.terms import Iri, Literal, Var
-from bolster.model.views import Atom, Condition, Same, TermMap, quads
+from bolster.model.shapes import as_mapped, may_equal
+from bolster.model.terms import Iri, Key, Literal, Var
+from bolster.model.views import Atom, Condition, KeyedNode, Same, TermMap, quads
 from bolster.vocabulary import ONTOLOGY_GRAPH, TYPE
 
 
@@ -38,6 +40,19 @@ class Index:
         self._in_many_graphs = [atom for atom in self._atoms if not isinstance(atom.graph, Iri)]
         self._named = {wrapper.graph for wrapper in release.wrappers.values()} | {ONTOLOGY_GRAPH}
 
+    @cached_property
+    def constants(self) -> frozenset[Key]:
+        """Those that the views mention."""
+        terms: set[TermMap] = set()
+        for atom in self._atoms:
+            terms.update((atom.subject, atom.predicate, atom.object, atom.graph))
+            terms.update(
+                t for c in atom.conditions if isinstance(c, Same) for t in (c.left, c.right)
+            )
+        terms.update([key for term in terms if isinstance(term, KeyedNode) for key in term.keys])
+        terms.update([as_mapped(term) for term in terms if isinstance(term, Literal)])
+        return frozenset(key_of(term) for term in terms if isinstance(term, Iri | Literal))
+
     def match(
         self,
         subject: n.PatternTerm,
@@ -49,7 +64,7 @@ class Index:
         pattern = [(subject, "subject"), (predicate, "predicate"), (object, "object")]
         if isinstance(subject, Iri):
             # Patterns on one IRI share a variable for it, so that they can be merged as a star.
-            pattern.append((Var(f".{subject}"), "subject"))
+            pattern.append((Var(f".{label(subject)}"), "subject"))
         found = (
             _scan(atom, [(term, getattr(atom, place)) for term, place in pattern] + in_graph)
             for atom in self._candidates(predicate, object)

@@ -1,12 +1,14 @@
 """Where the loops meet the queries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from bolster.errors import BolsterError
 from bolster.model.release import Release
+from bolster.model.terms import Constant
 from bolster.results.answer import Question
-from bolster.runtime.planner import Compiled, Planned
+from bolster.runtime.kept import Kept
+from bolster.runtime.needs import Needs
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +17,14 @@ class Observation:
 
     release: Release
     question: Question
-    planned: Planned
-    compiled: Compiled | None  # None if it failed before that
+    shape: str  # its text without its values; predicates, classes and LIMIT stay
+    constants: tuple[Constant, ...]  # those values, and then its arguments
+    needs: Needs
     seconds: float
+    versions: Mapping[str, str] = field(default_factory=dict)  # of the tables that it ran on
+    rows: int | None = None
+    kept: tuple[str, ...] = ()  # the materializations that it read
+    warm: bool = False  # whether there was nothing to plan, stage or prove
     error: BolsterError | None = None
 
 
@@ -25,3 +32,9 @@ class Observation:
 class Hooks:
     # Called on the query's thread, so that they must be quick.
     listeners: list[Callable[[Observation], None]] = field(default_factory=list)
+    running: set[int] = field(default_factory=set)  # the threads that are in an observed query
+    kept: Kept | None = None
+
+    def tell(self, observation: Observation) -> None:
+        for listener in self.listeners:
+            listener(observation)

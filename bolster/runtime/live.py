@@ -20,21 +20,16 @@ from bolster.optimizer.limit_scans import first_order, is_repeatable, monotone_s
 from bolster.optimizer.restrict_scans import Probe, restrict_scans
 from bolster.runtime.fetcher import FEW, Fetcher, tied
 from bolster.runtime.needs import left_out
-from bolster.runtime.planner import Compiled
 from bolster.sources.databases import Snapshot
 from bolster.sources.databases.cutoff import cutoff
 from bolster.sources.databases.origin import Origin
 from bolster.sources.databases.summary import summarize
 from bolster.sources.prepared import Prepared
 from bolster.sql.compiler import compile_plan
+from bolster.sql.relation import Relation
 
 _GROWTH = (2, 64)  # the rows tried for each solution that a LIMIT wants, before all are read
 _UNREAD = Table("", "")
-
-
-def is_live(release: Release, name: str) -> bool:
-    wrapper = release.wrappers.get(name)
-    return bool(wrapper and wrapper.format == "database" and not wrapper.declaration.read.max_age)
 
 
 class Live:
@@ -56,14 +51,16 @@ class Live:
         self._numbers = count(1)
         self.notes: list[str] = []
 
-    def compile(self, plan: n.Plan, form: n.Form, proven: Callable[[Unique], bool]) -> Compiled:
+    def compile(
+        self, plan: n.Plan, form: n.Form, proven: Callable[[Unique], bool]
+    ) -> tuple[n.Plan, Relation]:
         tables = dict.fromkeys(self._wrappers, _UNREAD) | self._tables
         plan = optimize(plan, Facts(tables, cache(lambda claim: self._holds(claim, proven))))
         named = bottom_up(plan, self._name_scans)
         self._ties = tied(list(scans(named)), self._origins).values()
         named = self._pushed(n.Slice(named, 0, 1) if form == "ASK" else named)
         self._keep(self._fetched(named))
-        return Compiled({}, plan, compile_plan(named, self._tables))
+        return plan, compile_plan(named, self._tables)
 
     def _holds(self, claim: Unique, proven: Callable[[Unique], bool]) -> bool:
         """Of a database only its declared keys are known, which say nothing of other wrappers."""

@@ -1,6 +1,7 @@
-"""Running a compiled query, and writing all of its result in one format."""
+"""The statement that gives a query's result in one format, and writing all of that result."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import IO
 
 from bolster.algebra import nodes as n
@@ -8,79 +9,86 @@ from bolster.engines.duck import Session
 from bolster.model.terms import Var
 from bolster.results import text
 from bolster.results.formats import TERMS, Format
+from bolster.runtime.compiling import Compiled
+from bolster.runtime.kept import Rewriting
 from bolster.sql import render
-from bolster.sql.relation import Relation
 from bolster.vocabulary import BOOLEAN
 
 Spool = Callable[[], IO[bytes]]
 
 
+@dataclass(frozen=True, slots=True)
+class Statement:
+    sql: str
+    form: n.Form
+    format: Format
+    names: list[str]
+    tags: list[str | None]  # for a binary format, as `render.select_terms` gives them
+    rewriting: Rewriting | None
+    left_out: tuple[str, ...]
+
+
+def select(query: n.Query, compiled: Compiled, format: Format) -> Statement:
+    variables = {"SELECT": query.variables, "ASK": (Var("boolean"),)}.get(
+        query.form, n.TRIPLE_VARIABLES
+    )
+    relation, tags = compiled.relation, list[str | None]([BOOLEAN])
+    if query.form == "ASK":
+        sql = render.select_exists(relation)
+    elif format.binary:
+        sql, tags = render.select_terms(relation, variables)
+    else:
+        syntax = format.name if query.form == "SELECT" else "nt"
+        relation = relation if syntax == format.name else render.by_subject(relation)
+        sql = render.select_text(relation, variables, syntax, text.ROW_ENDINGS[syntax])
+    names = [variable.name for variable in variables]
+    return Statement(sql, query.form, format, names, tags, compiled.rewriting, compiled.left_out)
+
+
 def write(
-    query: n.Query,
-    relation: Relation,
-    format: Format,
-    prefixes: Mapping[str, str],
-    session: Session,
-    spool: Spool,
-) -> IO[bytes]:
-    out = spool()
+    statement: Statement, prefixes: Mapping[str, str], session: Session, spool: Spool
+) -> tuple[IO[bytes], int]:
+    """The whole result, and the number of its rows."""
+    format, out = statement.format, spool()
     try:
+        rows = session.supervise(lambda: _write_rows(statement, session, out))
         if format.binary:
-            session.supervise(lambda: _write_terms(query, relation, session, out))
-            return from_terms(out, format, spool)
-        if query.form in ("SELECT", "ASK") or format.name == "nt":
-            session.supervise(lambda: _write_text(query, relation, format.name, session, out))
-            return out
-        with spool() as triples:
-            grouped = render.by_subject(relation)
-            session.supervise(lambda: _write_text(query, grouped, "nt", session, triples))
+            return from_terms(out, format, spool), rows
+        if statement.form in ("SELECT", "ASK") or format.name == "nt":
+            return out, rows
+        with out as triples:
             triples.seek(0)
-            text.convert_graph(triples, format.name, prefixes, out, spool)
-        return out
+            text.convert_graph(triples, format.name, prefixes, out := spool(), spool)
+        return out, rows
     except BaseException:
         out.close()
         raise
 
 
-def _write_text(
-    query: n.Query, relation: Relation, format: str, session: Session, out: IO[bytes]
-) -> None:
-    if query.form == "ASK":
-        text.write_boolean(session.row(render.select_exists(relation))[0], format, out)
-        return
-    variables = _variables(query)
-    select = render.select_text(relation, variables, format, text.ROW_ENDINGS[format])
-    with session.stream(select) as batches:
-        text.write_rows(batches, format, [variable.name for variable in variables], out)
+def _write_rows(statement: Statement, session: Session, out: IO[bytes]) -> int:
+    form, format = statement.form, statement.format
+    if form == "ASK" and not format.binary:
+        text.write_boolean(session.row(statement.sql)[0], format.name, out)
+        return 1
+    with session.stream(statement.sql) as batches:
+        if not format.binary:
+            syntax = format.name if form == "SELECT" else "nt"
+            return text.write_rows(batches, syntax, statement.names, out)
+        from bolster.results.terms import write_terms
 
-
-def _variables(query: n.Query) -> tuple[Var, ...]:
-    return {"SELECT": query.variables, "ASK": (Var("boolean"),)}.get(query.form, n.TRIPLE_VARIABLES)
-
-
-def select_terms(query: n.Query, relation: Relation) -> tuple[str, list[str | None]]:
-    if query.form == "ASK":
-        return render.select_exists(relation), [BOOLEAN]
-    return render.select_terms(relation, _variables(query))
-
-
-def _write_terms(query: n.Query, relation: Relation, session: Session, out: IO[bytes]) -> None:
-    from bolster.results.tables import write_terms  # Arrow's kernels are slow to import
-
-    select, tags = select_terms(query, relation)
-    with session.stream(select) as batches:
-        write_terms(
-            batches, query.form, [variable.name for variable in _variables(query)], tags, out
-        )
+        return write_terms(batches, form, statement.names, statement.tags, out)
 
 
 def from_terms(terms: IO[bytes], format: Format, spool: Spool) -> IO[bytes]:
-    """A binary format, from the exact terms. Column types are chosen from all of the values."""
-    from bolster.results.tables import Terms, write_table
-
+    """A format that is made from the exact terms, a batch at a time."""
     if format == TERMS:
         return terms
+    from bolster.results.sheet import write_sheet  # Arrow's kernels are slow to import
+    from bolster.results.tables import write_table
+
     with terms:
-        terms.seek(0)
-        write_table(Terms.read(terms).table(), format.name, out := spool())
+        if format.name == "sheet":
+            write_sheet(terms, out := spool())
+        else:
+            write_table(terms, format.name, out := spool())
     return out

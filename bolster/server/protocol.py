@@ -14,7 +14,7 @@ from werkzeug.wsgi import wrap_file
 from bolster.algebra.nodes import Dataset, Form
 from bolster.errors import InvalidInput, Unsupported
 from bolster.results.answer import PARTIAL_HEADER, RELEASE_HEADER, WARNING_HEADER, Answer, Question
-from bolster.results.formats import TERMS, Format, format_named, formats_for
+from bolster.results.formats import BY_NAME_ONLY, Format, format_named, formats_for
 
 _FORM, _QUERY, _UPDATE = (
     "application/x-www-form-urlencoded",
@@ -79,8 +79,8 @@ def question(given: MultiDict[str, str], text: str | None) -> Question:
         text if "bolster-format" in given else _with_base(text),  # the CLI is the same when served
         {name[1:]: value for name, value in given.items() if name.startswith("$")},
         Dataset(default, named) if default or named else None,
-        partial=_flag(given, "partial", False),
-        optimize=_flag(given, "optimize", True),
+        partial=flag(given, "partial", False),
+        optimize=flag(given, "optimize", True),
     )
 
 
@@ -92,7 +92,7 @@ def _with_base(text: str) -> str:
     return re.sub(comments, lambda found: f"{found[0]}BASE <{request.base_url}> ", text)
 
 
-def _flag(given: MultiDict[str, str], name: str, default: bool) -> bool:
+def flag(given: MultiDict[str, str], name: str, default: bool) -> bool:
     value = given.get(name, str(default)).lower()
     if value not in ("true", "false", "1", "0"):
         raise InvalidInput(f"The parameter '{name}' is '{value}'", "Give true or false.")
@@ -107,7 +107,7 @@ def negotiate(given: MultiDict[str, str], form: Form) -> Format:
     accepted = MIMEAccept(
         [(value.partition(";")[0].strip().lower(), q) for value, q in request.accept_mimetypes]
     )
-    options = [each for each in formats_for(form) if each != TERMS]
+    options = [each for each in formats_for(form) if each not in BY_NAME_ONLY]
     if not accepted:
         return options[0]
     named = dict(accepted)

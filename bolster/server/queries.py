@@ -29,7 +29,8 @@ def add_routes(app: Flask, workspace: Workspace) -> None:
     @app.route("/api/explain", methods=["GET", "POST"])
     def explain() -> Response:
         given = protocol.parameters()
-        return jsonify(workspace.explain(protocol.question(given, protocol.query_text(given))))
+        question = protocol.question(given, protocol.query_text(given))
+        return jsonify(workspace.explain(question, protocol.flag(given, "analyze", False)))
 
     @app.get("/api/queries")
     def saved_queries() -> Response:

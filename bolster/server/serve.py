@@ -10,7 +10,8 @@ from waitress.server import create_server
 
 from bolster.errors import StateError
 from bolster.scheduler import running
-from bolster.server.app import MAX_BODY, create_app
+from bolster.server.app import create_app
+from bolster.server.console import MAX_UPLOAD
 from bolster.server.guards import Guard
 from bolster.workspace.folder import Folder
 from bolster.workspace.local import Workspace
@@ -24,7 +25,7 @@ def serve(
     folder: Folder, host: str | None, port: int | None, tuning: bool, ready: Callable[[str], None]
 ) -> None:
     state = State(folder.root)
-    workspace = Workspace(folder, state, _log_progress)
+    workspace = Workspace(folder, state, _log_progress, tuning)
     given = {key: value for key, value in (("host", host), ("port", port)) if value is not None}
     settings = workspace.settings.server.model_copy(update=given)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -35,15 +36,16 @@ def serve(
             create_app(workspace, guard),
             sockets=[listener],
             threads=_THREADS,
-            max_request_body_size=2 * MAX_BODY,
+            max_request_body_size=2 * MAX_UPLOAD,
             channel_request_lookahead=1,  # without it, a client that leaves goes unnoticed
+            asyncore_use_poll=True,  # select() fails past 1,023 descriptors
             ident="Bolster",
         )
         address, port = listener.getsockname()[:2]
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         url = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"
         state.announce(Address(url, guard.token))
-        tunes = tuning and workspace.settings.tuning.enabled
+        tunes = workspace.settings.tuning.enabled
         with running([*workspace.evolution.loops(), *(workspace.tuning.loops() if tunes else ())]):
             ready(url)
             server.run()

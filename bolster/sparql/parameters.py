@@ -26,6 +26,8 @@ class Parameter:
 
 
 def parameters_of(text: str, prefixes: Mapping[str, str]) -> list[Parameter]:
+    if not re.search("(?i)param", text):
+        return []
     found = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
         if declared := _DECLARATION.fullmatch(line):

@@ -10,7 +10,7 @@ from bolster.errors import Unsupported, did_you_mean
 from bolster.model.terms import Constant, Var
 from bolster.sparql.expressions import CALL_STARTS, ExpressionParser
 from bolster.sparql.tokens import Token
-from bolster.sparql.triples import TERM_STARTS
+from bolster.sparql.triples import TERM_STARTS, Admit
 
 MAX_CLAUSES = 1000
 _UPDATES = ("INSERT", "DELETE", "LOAD", "CLEAR", "DROP", "CREATE", "ADD", "MOVE", "COPY", "WITH")
@@ -18,13 +18,15 @@ _CLAUSES = ("OPTIONAL", "MINUS", "GRAPH", "FILTER", "BIND", "VALUES", "UNION")
 _FORMS = ("SELECT", "ASK", "CONSTRUCT", "DESCRIBE")
 
 
-def parse_query(text: str, prefixes: Mapping[str, str], base: str | None = None) -> n.Query:
-    return _Parser(text, prefixes, base).query()
+def parse_query(
+    text: str, prefixes: Mapping[str, str], base: str | None = None, admit: Admit | None = None
+) -> n.Query:
+    return Parser(text, prefixes, base, admit).query()
 
 
 def parse_view(text: str, prefixes: Mapping[str, str]) -> list[tuple[n.Triple, int]]:
     """The triples of a wrapper's view, each with its line."""
-    parser = _Parser(text, prefixes, None)
+    parser = Parser(text, prefixes, None)
     parser.prologue()
     parser.triples(paths=False)
     if not parser.at("end"):
@@ -34,7 +36,7 @@ def parse_view(text: str, prefixes: Mapping[str, str]) -> list[tuple[n.Triple, i
 
 
 def parse_term(text: str, prefixes: Mapping[str, str]) -> Constant:
-    parser = _Parser(text, prefixes, None)
+    parser = Parser(text, prefixes, None)
     term = parser.constant()
     parser.expect("end", "the end of the term")
     return term
@@ -47,7 +49,7 @@ class _Selected:
     token: Token
 
 
-class _Parser(ExpressionParser):
+class Parser(ExpressionParser):
     _clauses = 0
 
     def query(self) -> n.Query:

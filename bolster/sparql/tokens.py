@@ -19,30 +19,27 @@ _CHAR = f"[^{_NOT_NAME}]"
 _PREFIX = f"(?![0-9_-]){_CHAR}++(?:\\.++{_CHAR}++)*+"
 _LOCAL_CHAR = rf"(?:{_CHAR}|:|%[0-9A-Fa-f]{{2}}|\\[_~.\-!$&'()*+,;=/?#@%])"
 _UCHAR = r"\\u[0-9A-Fa-f]{4}|\\U[0-9A-Fa-f]{8}"
+_SPACE = r"(?:\s|#[^\r\n]*)*+"
+_TERMINALS = {
+    "var": f"[?$][^{_NOT_NAME}-]+",
+    "iri": rf"""<(?:[^<>"{{}}|^`\\\x00-\x20]|{_UCHAR})*+>""",
+    "blank": f"_:(?!-){_CHAR}++(?:\\.++{_CHAR}++)*+",
+    "name": f"(?:{_PREFIX})?:(?:(?!-){_LOCAL_CHAR}(?:\\.*+{_LOCAL_CHAR})*+)?",
+    "string": "|".join(
+        [rf"{q}{{3}}(?:{q}{{0,2}}(?:[^{q}\\]|\\.))*+{q}{{3}}" for q in "'\""]
+        + [rf"{q}(?:[^{q}\\\r\n]|\\.)*+{q}" for q in "'\""]
+    ),
+    "language": f"@{LANGUAGE}",
+    "double": r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)[eE][+-]?[0-9]+",
+    "decimal": r"[+-]?[0-9]*+\.[0-9]+",
+    "integer": r"[+-]?[0-9]+",
+    "word": r"[A-Za-z][A-Za-z0-9_]*",
+    "mark": r"\^\^|\|\||&&|[!<>]=|[-+*/^|!?=<>(){}\[\].,;]",
+    "end": r"\Z",
+    "stray": ".",
+}
 _TOKEN = re.compile(
-    r"(?:\s|#[^\r\n]*)*+(?:"
-    + "|".join(
-        f"(?P<{kind}>{pattern})"
-        for kind, pattern in {
-            "var": f"[?$][^{_NOT_NAME}-]+",
-            "iri": rf"""<(?:[^<>"{{}}|^`\\\x00-\x20]|{_UCHAR})*+>""",
-            "blank": f"_:(?!-){_CHAR}++(?:\\.++{_CHAR}++)*+",
-            "name": f"(?:{_PREFIX})?:(?:(?!-){_LOCAL_CHAR}(?:\\.*+{_LOCAL_CHAR})*+)?",
-            "string": "|".join(
-                [rf"{q}{{3}}(?:{q}{{0,2}}(?:[^{q}\\]|\\.))*+{q}{{3}}" for q in "'\""]
-                + [rf"{q}(?:[^{q}\\\r\n]|\\.)*+{q}" for q in "'\""]
-            ),
-            "language": f"@{LANGUAGE}",
-            "double": r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)[eE][+-]?[0-9]+",
-            "decimal": r"[+-]?[0-9]*+\.[0-9]+",
-            "integer": r"[+-]?[0-9]+",
-            "word": r"[A-Za-z][A-Za-z0-9_]*",
-            "mark": r"\^\^|\|\||&&|[!<>]=|[-+*/^|!?=<>(){}\[\].,;]",
-            "end": r"\Z",
-            "stray": ".",
-        }.items()
-    )
-    + ")",
+    _SPACE + "(?:" + "|".join(f"(?P<{k}>{pattern})" for k, pattern in _TERMINALS.items()) + ")",
     re.DOTALL,
 )
 _ESCAPES = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f", '"': '"', "'": "'", "\\": "\\"}
@@ -56,26 +53,32 @@ class Token(NamedTuple):
     start: int
 
 
-def tokenize(text: str) -> list[Token]:
-    tokens = []
+def terminals(text: str) -> list[tuple[str, str, int]]:
+    """The kind, text and start of each, up to the end or to one that is no terminal."""
+    if len(text) > MAX_LENGTH:
+        raise InvalidInput(f"The query is longer than {MAX_LENGTH:,} characters", "Shorten it.")
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise InvalidInput("The query is not valid Unicode text", "Send it as UTF-8.")
+    listed = []
     for found in _TOKEN.finditer(text):
-        kind = str(found.lastgroup)
-        spelled = found[kind]
-        key = spelled.upper() if kind in ("word", "mark") and spelled != "a" else kind
-        tokens.append(Token("a" if spelled == "a" else key, spelled, found.start(kind)))
+        kind = found.lastgroup or ""
+        listed.append((kind, found[kind], found.start(kind)))
         if kind in ("end", "stray"):
             break
-    return tokens
+    return listed
+
+
+def tokenize(text: str) -> list[Token]:
+    return [
+        Token("a" if word == "a" else word.upper() if kind in ("word", "mark") else kind, word, at)
+        for kind, word, at in terminals(text)
+    ]
 
 
 class Cursor:
     """A position in a text's tokens, with the prefixes and base that are in force there."""
 
     def __init__(self, text: str, prefixes: Mapping[str, str], base: str | None) -> None:
-        if len(text) > MAX_LENGTH:
-            raise InvalidInput(f"The query is longer than {MAX_LENGTH:,} characters", "Shorten it.")
-        if re.search("[\ud800-\udfff]", text):
-            raise InvalidInput("The query is not valid Unicode text", "Send it as UTF-8.")
         self.text = text.removeprefix("\ufeff")
         self.prefixes = dict(prefixes)
         self.base = base

@@ -1,8 +1,9 @@
 """The grammar of terms, property paths and triples."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import count
+from typing import cast
 
 from bolster.algebra import nodes as n
 from bolster.errors import did_you_mean
@@ -15,11 +16,16 @@ CONSTANTS = ("iri", "name", "string", "TRUE", "FALSE", *NUMBERS)
 TERM_STARTS = (*CONSTANTS, "var", "blank", "[", "(")
 _VERB_STARTS = ("var", "iri", "name", "a", "^", "!", "(")
 MAX_TRIPLES = 2000
+# Is shown each constant with its first token, and gives what the algebra is to hold for it.
+Admit = Callable[[Constant, Token], Constant]
 
 
 class TripleParser(Cursor):
-    def __init__(self, text: str, prefixes: Mapping[str, str], base: str | None) -> None:
+    def __init__(
+        self, text: str, prefixes: Mapping[str, str], base: str | None, admit: Admit | None = None
+    ) -> None:
         super().__init__(text, prefixes, base)
+        self.admit: Admit = admit or (lambda constant, _: constant)
         self._numbers = count(1)
         self.places: list[tuple[n.Triple, Token]] = []  # every triple, and its predicate's token
         self.block = 0  # numbers the basic graph patterns: a blank node's label stays in one
@@ -64,7 +70,10 @@ class TripleParser(Cursor):
         return Var(self.expect("var", "a variable").text[1:])
 
     def variable_or_iri(self) -> Var | Iri:
-        return self.variable() if self.at("var") else self.iri()
+        if self.at("var"):
+            return self.variable()
+        token = self.next
+        return cast(Iri, self.admit(self.iri(), token))
 
     def string(self) -> str:
         token = self.expect("string", "a string")
@@ -72,6 +81,10 @@ class TripleParser(Cursor):
         return self.unescape(token.text[quotes:-quotes], token)
 
     def constant(self) -> Constant:
+        token = self.next
+        return self.admit(self._constant(), token)
+
+    def _constant(self) -> Constant:
         if self.at("iri", "name"):
             return self.iri()
         if token := self.accept(*NUMBERS):

@@ -2,7 +2,7 @@
 
 from bolster.model.datatypes import MAX_DIGITS, NUMERIC
 from bolster.model.kinds import ANY_LITERAL, Kind, Lexical, Native, Resource, overlap
-from bolster.model.terms import Iri
+from bolster.model.terms import Iri, Literal
 from bolster.sql import text as sql
 from bolster.sql import values
 from bolster.sql.spelling import NO_ZONE
@@ -77,7 +77,7 @@ def _without_nan(operator: str, result: str, *sides: tuple[Term, str]) -> str:
 
 def _may_be_nan(term: Term) -> bool:
     if term.constant is not None:
-        return term.constant.value == "NaN"
+        return term.constant in (Literal("NaN", DOUBLE), Literal("NaN", FLOAT))
     return not {FLOAT, DOUBLE}.isdisjoint(values.numbers(term))
 
 

@@ -16,6 +16,7 @@ from bolster.model.kinds import (
     overlap,
     unify,
 )
+from bolster.model.parameters import observing, spelling
 from bolster.model.terms import Constant, Iri, Literal
 from bolster.sql import text as sql
 from bolster.sql.spelling import NO_ZONE, Columns, fixed_tag, spell, sql_types, tag
@@ -83,6 +84,7 @@ def boolean(value: str, certain: bool = False) -> Term:
     return single(Native(BOOLEAN), value, certain)
 
 
+@observing
 def kind_of(value: Constant) -> Kind:
     if isinstance(value, Iri):
         return ANY_IRI
@@ -100,6 +102,7 @@ def constant(value: Constant) -> Term:
     return Term({kind: columns}, certain=True, constant=value)
 
 
+@spelling
 def encode(value: Constant, kind: Kind) -> Columns | None:
     """The constant in a kind's columns, if it is of that kind."""
     if isinstance(kind, Resource):

@@ -14,6 +14,7 @@ from bolster.catalog.ontology_files import SUFFIXES
 from bolster.errors import InvalidInput, NotFound, did_you_mean
 from bolster.sources.cache import write_atomically
 from bolster.sources.files import STATE_FOLDER, Stamp, stamp_of
+from bolster.workspace import journal
 
 if TYPE_CHECKING:
     from bolster.settings import Settings
@@ -73,6 +74,11 @@ class Folder:
                     each.unlink()
                 raise
 
+    def replace(self, files: Mapping[str, str | None]) -> None:
+        """Writes all of the files or none, durably. None removes one."""
+        with self._locked():
+            journal.replace_files(self.root, files)
+
     def refuse_existing(self, files: Mapping[str, str]) -> None:
         for path in (each for each in files if os.path.lexists(self.root / each)):
             raise InvalidInput(f"{path} exists, so nothing was written", "Rename or remove it.")
@@ -80,6 +86,7 @@ class Folder:
     def stamps(self) -> dict[str, Stamp]:
         """The version of each declaring file, by its path in the project."""
         with self._locked():
+            journal.recover(self.root)
             return self._stamps()
 
     def _stamps(self) -> dict[str, Stamp]:

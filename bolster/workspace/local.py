@@ -18,6 +18,8 @@ from bolster.results.answer import Answer, Question
 from bolster.results.formats import Format
 from bolster.runtime import Runtime
 from bolster.runtime.hooks import Hooks
+from bolster.runtime.kept import OnDisk
+from bolster.runtime.monitor import Monitor
 from bolster.sources.files import Stamp
 from bolster.sources.prepare import Sources
 from bolster.sources.prepared import Progress
@@ -26,6 +28,7 @@ from bolster.workspace.folder import Folder
 from bolster.workspace.state import State
 
 if TYPE_CHECKING:
+    from bolster.tuning.views.store import Store
     from bolster.workspace.evolution import Evolution
     from bolster.workspace.tuning import Tuning
 
@@ -34,19 +37,31 @@ Choose = Callable[[Form], Format]
 
 
 class Workspace:
-    def __init__(self, folder: Folder, state: State, progress: Progress) -> None:
+    def __init__(
+        self, folder: Folder, state: State, progress: Progress, tuning: bool = True
+    ) -> None:
         self.folder, self.state = folder, state
         self.settings = folder.settings()
+        if not tuning:
+            off = self.settings.tuning.model_copy(update={"enabled": False})
+            self.settings = self.settings.model_copy(update={"tuning": off})
         self.engine = Engine(state.path, self.settings.engine)
         hosts = self.settings.sandbox.hosts
-        self.sources = Sources(folder.root, state.path, self.engine, progress, hosts)
+        self.sources = Sources(folder.root, state.path, self.engine, progress, hosts, state.catalog)
         self._proofs = Proofs(self._record, progress)
         self.lock = threading.RLock()
         self._files: dict[str, tuple[Stamp, str]] = {}  # the text of each declaring file
         self._version: object = None  # of the folder, when it was last applied
         self._runtime: Runtime | None = None
         self._rejected: BolsterError | None = None
-        self.hooks = Hooks()
+        self.monitor = Monitor(state.path, self.settings.tuning)
+        self.kept = OnDisk(state.path, self._open_store)
+        self.hooks = Hooks([self.monitor.observe], kept=self.kept)
+
+    def _open_store(self) -> "Store":
+        from bolster.tuning.views.store import Store
+
+        return Store(self.state.path)
 
     @cached_property
     def evolution(self) -> "Evolution":
@@ -111,6 +126,9 @@ class Workspace:
         number = previous.number + 1 if previous else catalog.next_number()
         release = self.sources.surveyed(declare(number, documents, previous), previous)
         catalog.commit(release, previous)
+        if previous:
+            self.kept.forget(previous, release)
+        self.sources.baseline(release, previous)
         for name in previous.wrappers.keys() - release.wrappers.keys() if previous else ():
             self.sources.discard(name)
         log.info("Release %d", release.number)
@@ -128,9 +146,12 @@ class Workspace:
         runtime, warning = self.current()
         return replace(runtime.answer(question, choose), warning=warning)
 
-    def explain(self, question: Question) -> dict[str, Any]:
+    def explain(self, question: Question, analyze: bool = False) -> dict[str, Any]:
         runtime, warning = self.current()
-        return {**runtime.explain(question), "warning": warning}
+        plan = runtime.explain(question, analyze)
+        if plan["materializations"]:
+            plan["materializations"] = self.tuning.explained(plan["materializations"])
+        return {**plan, "warning": warning}
 
     def ask_catalog(self, question: Question, choose: Choose) -> Answer:
         from bolster.workspace.metadata import ask_catalog

@@ -62,7 +62,7 @@ class Project(ReleaseCalls, AlertCalls, TuningCalls):
         dataset: Dataset | None = None,
     ) -> Answer:
         """The answer as bytes in a format such as json or csv. Close its `body` after use."""
-        with self._text_of(query) as text:
+        with self._text_of(query, catalog) as text:
             question = Question(text, _arguments(parameters), dataset, partial, optimize)
             answer = self._call(
                 lambda here: (here.ask_catalog if catalog else here.answer)(
@@ -80,24 +80,35 @@ class Project(ReleaseCalls, AlertCalls, TuningCalls):
         *,
         partial: bool = False,
         optimize: bool = True,
+        analyze: bool = False,
     ) -> dict[str, Any]:
+        """With `analyze` it runs the query, and tells where the time and the rows go."""
         with self._text_of(query) as text:
             question = Question(text, _arguments(parameters), None, partial, optimize)
             plan = self._call(
-                lambda here: here.explain(question), lambda there: there.explain(question)
+                lambda here: here.explain(question, analyze),
+                lambda there: there.explain(question, analyze),
             )
         self._report(plan["warning"], plan["left_out"])
         return plan
 
     @contextmanager
-    def _text_of(self, query: Query) -> Iterator[str]:
+    def _text_of(self, query: Query, catalog: bool = False) -> Iterator[str]:
         """An error in the text is given the name of its file."""
-        text, shown = self._look_up(query)
+        text, shown = (catalog and self._shipped(query)) or self._look_up(query)
         try:
             yield text
         except InvalidInput as error:
             error.file = error.file or (shown if error.line else None)
             raise
+
+    def _shipped(self, query: Query) -> tuple[str, str] | None:
+        """One of Bolster's own queries of the catalogue, unless a saved query has its name."""
+        from bolster.catalog.shipped import shipped_queries
+
+        if not isinstance(query, str) or query in self.folder.saved_queries():
+            return None
+        return (text, query) if (text := shipped_queries().get(query)) else None
 
     def _look_up(self, query: Query) -> tuple[str, str]:
         """The query's text, and where it came from."""

@@ -54,8 +54,8 @@ class Remote:
     def wrappers(self) -> list[dict[str, Any]]:
         return list(self.call("/api/wrappers"))
 
-    def explain(self, question: Question) -> dict[str, Any]:
-        return dict(self.call("/api/explain", _form(question)))
+    def explain(self, question: Question, analyze: bool) -> dict[str, Any]:
+        return dict(self.call("/api/explain", {**_form(question), "analyze": analyze}))
 
     def validate(self) -> list[dict[str, Any]]:
         return list(self.call("/api/validate"))

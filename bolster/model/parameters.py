@@ -1,0 +1,224 @@
+"""Planning with constants that record whatever is learnt of them, so that a plan can serve others.
+
+A parameter is an IRI or literal that stands in for a query's constant. There are four ways to
+depend on its value, and each leaves a record in its `Trace`:
+
+- reading `value`, by any route, pins it: the plan then holds for that value alone;
+- an `observing` function's result must be the same for another value;
+- a `spelling` or `deriving` function is run again for another value, and its result put in place;
+- a parameter equals only itself, so another value must differ from the other parameters' and from
+  every constant that was hashed or compared with one meanwhile.
+
+A rule thus needs no care to be sound. The decorators only let more queries share its work.
+"""
+
+import os
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeVar, cast
+from typing import Literal as OneOf
+
+from bolster.model.terms import IRI_TAG, Constant, Iri, Key, Literal, hashed
+
+F = TypeVar("F", bound=Callable[..., Any])
+_Use = OneOf["observing", "spelling", "deriving"]
+_Call = tuple[_Use, Callable[..., Any], int, tuple[Hashable, ...]]  # on the parameter so numbered
+_Admitted = int | Key  # a parameter's number, or a constant that stayed itself
+_NONCE = os.urandom(8).hex()
+_MARK = f"\0{_NONCE}\0"  # around the number of a hole; no SQL with one in it can run
+_LONGEST = 1000  # characters; SQL may repeat a hole, which is short, more often than a long text
+
+
+def key_of(constant: Constant) -> Key:
+    return (IRI_TAG if isinstance(constant, Iri) else constant.tag, constant.value)
+
+
+class _Parameter:
+    def __init__(self, trace: "Trace", number: int, constant: Constant) -> None:
+        vars(self).update(trace=trace, number=number, constant=constant)
+        if isinstance(constant, Literal):
+            object.__setattr__(self, "tag", constant.tag)
+
+    trace: "Trace"
+    number: int
+    constant: Constant
+
+    @property
+    def value(self) -> str:
+        self.trace.pinned.add(self.number)
+        return self.constant.value
+
+    def __repr__(self) -> str:
+        self.trace.pinned.add(self.number)
+        return repr(self.constant)
+
+    def __eq__(self, other: object) -> bool:
+        is_own = isinstance(other, _Parameter) and other.trace is self.trace
+        if isinstance(other, Iri | Literal) and not is_own:
+            self.trace.met.add(key_of(other))
+        return self is other
+
+    def __hash__(self) -> int:
+        return self.number
+
+
+_HiddenIri, _HiddenLiteral = (type(t.__name__, (_Parameter, t), {}) for t in (Iri, Literal))
+
+
+def label(constant: Constant) -> str:
+    """A name for the constant within one plan, which tells nothing of a parameter's value."""
+    return f"${constant.number}" if isinstance(constant, _Parameter) else str(constant)
+
+
+def _recorded(use: _Use) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        @wraps(function)
+        def call(constant: Any, *arguments: Hashable) -> Any:
+            if isinstance(constant, _Parameter):
+                return constant.trace.call((use, function, constant.number, arguments))
+            return function(constant, *arguments)
+
+        return cast(F, call)
+
+    return decorate
+
+
+# For pure functions of a constant and of hashable arguments. They give, in turn: anything that
+# can be compared; SQL fragments, or None; another constant.
+observing, spelling, deriving = map(_recorded, ("observing", "spelling", "deriving"))
+
+
+class Trace:
+    """One run of planning. Constants that are `reserved` or `plain` do not become parameters."""
+
+    def __init__(self, reserved: Collection[Key], plain: Collection[Key] = ()) -> None:
+        self._reserved, self._plain = reserved, plain
+        self._parameters: list[_Parameter] = []
+        self._numbers: dict[Key, int] = {}
+        self._inputs: list[_Admitted] = []
+        self._calls: dict[_Call, tuple[object, object]] = {}  # what must recur, and the result
+        self.fragments: list[str] = []  # for each hole
+        self.pinned: set[int] = set()
+        self.met: set[Key] = set()
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        token = hashed.set(self.met)
+        try:
+            yield
+        finally:
+            hashed.reset(token)
+
+    def admit(self, constant: Constant) -> Constant:
+        """What the plan is to hold for the query's next constant."""
+        admitted, stand_in = self._stand_in(constant)
+        self._inputs.append(admitted)
+        return stand_in
+
+    def _stand_in(self, constant: Constant) -> tuple[_Admitted, Constant]:
+        key = key_of(constant)
+        if key in self._reserved or key in self._plain or len(key[1]) > _LONGEST:
+            self.met.add(key)
+            return key, constant
+        number = self._numbers.setdefault(key, len(self._parameters))
+        if number == len(self._parameters):
+            hidden = _HiddenIri if isinstance(constant, Iri) else _HiddenLiteral
+            self._parameters.append(hidden(self, number, constant))
+        return number, cast(Constant, self._parameters[number])
+
+    def call(self, call: _Call) -> object:
+        use, function, number, arguments = call
+        if call in self._calls:
+            return self._calls[call][1]
+        try:
+            outcome = result = function(self._parameters[number].constant, *arguments)
+        except Exception:  # which tells of the value too
+            self.pinned.add(number)
+            raise
+        if use == "deriving":
+            outcome, result = self._stand_in(result)
+        elif number in self.pinned:
+            return result
+        elif use == "spelling" and result is not None:
+            outcome, first = len(result), len(self.fragments)
+            self.fragments += result
+            result = tuple(f"{_MARK}{first + i}{_MARK}" for i in range(outcome))
+        self._calls[call] = outcome, result
+        return result
+
+    def clashes(self) -> set[Key]:
+        """Values that were taken to differ from themselves. With any, the work is void."""
+        return self._numbers.keys() & self.met
+
+    def guard(self) -> "Guard":
+        keys = list(self._numbers)
+        return Guard(
+            tuple(self._inputs),
+            tuple(tag for tag, _ in keys),
+            {number: keys[number] for number in self.pinned},
+            tuple((call, outcome) for call, (outcome, _) in self._calls.items()),
+            frozenset(self.met),
+            self._reserved,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """All that a trace learnt. With constants of which it is true, planning goes the same way."""
+
+    inputs: tuple[_Admitted, ...]
+    tags: tuple[str, ...]
+    pinned: dict[int, Key]
+    calls: tuple[tuple[_Call, object], ...]
+    met: frozenset[Key]
+    reserved: Collection[Key]
+
+    def fragments(self, constants: Sequence[Constant]) -> list[str] | None:
+        """The SQL for each hole, or None if these constants need a plan of their own."""
+        values: list[Constant] = []
+        numbers: dict[Key, int] = {}
+
+        def fits(constant: Constant, admitted: object) -> bool:
+            key = key_of(constant)
+            if admitted != len(values):
+                return admitted in (key, numbers.get(key))
+            is_new = not (key in numbers or key in self.met or key in self.reserved)
+            numbers[key] = number = len(values)
+            values.append(constant)
+            is_alike = key[0] == self.tags[number] and len(key[1]) <= _LONGEST
+            return is_new and is_alike and self.pinned.get(number, key) == key
+
+        if len(constants) != len(self.inputs) or not all(map(fits, constants, self.inputs)):
+            return None
+        fragments: list[str] = []
+        for (use, function, number, arguments), outcome in self.calls:
+            result = function(values[number], *arguments)
+            if use == "spelling" and result is not None:
+                fragments += result
+                result = len(result)
+            if not (fits(result, outcome) if use == "deriving" else result == outcome):
+                return None
+        return fragments
+
+
+@dataclass(frozen=True, slots=True)
+class Holed:
+    """SQL, cut at its holes."""
+
+    pieces: tuple[str, ...]
+    holes: tuple[int, ...]
+
+    @classmethod
+    def of(cls, text: str) -> "Holed | None":
+        """None if a hole was itself quoted or cut, so that nothing can be put in its place."""
+        parts = text.split(_MARK)
+        is_whole = len(parts) % 2 and all(map(str.isdigit, parts[1::2]))
+        if not is_whole or any(_NONCE in piece for piece in parts):
+            return None
+        return cls(tuple(parts[::2]), tuple(map(int, parts[1::2])))
+
+    def filled(self, fragments: Sequence[str]) -> str:
+        rest = zip(self.holes, self.pieces[1:], strict=True)
+        return self.pieces[0] + "".join([fragments[hole] + piece for hole, piece in rest])

@@ -1,0 +1,115 @@
+"""One version of each source that a plan needs, for as long as a query runs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from bolster.errors import BolsterError, EngineError, SourceError
+from bolster.model.facts import Table
+from bolster.model.release import ONTOLOGY, Release
+from bolster.runtime.needs import Needs, folders_of, left_out, tables_of
+from bolster.sources.prepare import Pin, Sources
+from bolster.sources.prepared import Prepared
+
+if TYPE_CHECKING:
+    from bolster.sources.databases import Snapshot
+    from bolster.sources.databases.origin import Origin
+
+T = TypeVar("T")
+_Pins = dict[str, Pin]
+_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Inputs:
+    release: Release
+    needs: Needs
+    prepared: Mapping[str, Prepared]
+    origins: Mapping[str, "Origin"]  # the live databases, whose rows are yet to be asked for
+    snapshot: "Snapshot | None"  # if any database is needed
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        return tables_of(self.prepared)
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        return {name: table.version for name, table in self.tables.items()}
+
+    @property
+    def folders(self) -> set[Path]:
+        return folders_of(self.prepared).union(self.snapshot.folders if self.snapshot else ())
+
+    def left_out(self, partial: bool) -> tuple[str, ...]:
+        needs = {name: self.needs[name] for name in self.prepared}
+        return left_out(self.release, needs, self.prepared, partial)
+
+
+def _is_database(release: Release, name: str) -> bool:
+    return name in release.wrappers and release.wrappers[name].format == "database"
+
+
+def is_live(release: Release, name: str) -> bool:
+    return _is_database(release, name) and not release.wrappers[name].declaration.read.max_age
+
+
+class Reader:
+    def __init__(self, release: Release, sources: Sources) -> None:
+        self._release, self._sources = release, sources
+
+    def with_inputs(self, needs: Needs, work: Callable[[Inputs], T], push_down: bool = False) -> T:
+        """Runs again if a file changed meanwhile, so that the result is of one version of each.
+
+        Without `push_down`, all rows of live databases are fetched.
+        """
+        restaged = False
+        for _ in range(_ATTEMPTS):
+            pins = self._pin(needs)
+            try:
+                result = self._attempt(needs, pins, work, push_down)
+            except BolsterError as error:
+                if self._pin(needs, pins) != pins:
+                    continue
+                if restaged or not isinstance(error, EngineError) or ".parquet" not in error.cause:
+                    raise
+                restaged = True  # the cache was cleared or damaged
+                for name in needs:
+                    self._sources.discard(name)
+            else:
+                if self._pin(needs, pins) == pins:
+                    return result
+        raise SourceError(
+            f"The files of {', '.join(needs)} kept changing while the query ran",
+            "Write each file under another name, and rename it when it is complete.",
+        )
+
+    def _pin(self, needs: Needs, earlier: _Pins | None = None) -> _Pins:
+        release = self._release
+        sources = {release.wrappers[name].source for name in needs if name != ONTOLOGY}
+        return {s: self._sources.pin(release.sources[s], (earlier or {}).get(s)) for s in sources}
+
+    def _attempt(self, needs: Needs, pins: _Pins, work: Callable[[Inputs], T], push: bool) -> T:
+        release, sources = self._release, self._sources
+        databases = dict.fromkeys(name for name in needs if _is_database(release, name))
+        prepared = {n: sources.prepare(release, n, pins) for n in needs if n not in databases}
+        if not databases:
+            return work(Inputs(release, needs, prepared, {}, None))
+        from bolster.sources.databases import unreadable
+
+        origins = {}
+        with sources.databases.snapshot() as snapshot:
+            for name in databases:
+                wrapper = release.wrappers[name]
+                if not is_live(release, name):
+                    prepared[name] = sources.databases.copy(wrapper, snapshot)
+                elif not push:
+                    prepared[name] = snapshot.whole(wrapper)
+                else:
+                    try:
+                        origins[name] = snapshot.origin(wrapper)
+                    except SourceError as error:
+                        prepared[name] = unreadable(error)
+            prepared = {name: prepared[name] for name in needs if name in prepared}
+            return work(Inputs(release, needs, prepared, origins, snapshot))
