@@ -62,6 +62,14 @@ class Forbidden(InvalidInput):
     status = 403
 
 
+class Conflict(InvalidInput):
+    """A valid change that does not fit the project as it now is."""
+
+    slug = "conflict"
+    title = "The change was refused"
+    status = 409
+
+
 class Unrepresentable(InvalidInput):
     """The answer holds something that the format which was asked for cannot."""
 
@@ -93,6 +101,12 @@ class StateError(BolsterError):
 
     slug = "state-unusable"
     title = "The state folder cannot be used"
+
+
+class Busy(BolsterError):
+    slug = "busy"
+    title = "The server is busy"
+    status = 503
 
 
 class BolsterWarning(UserWarning):

@@ -13,6 +13,8 @@ import pyoxigraph as ox
 from bolster.catalog import describe
 from bolster.catalog.declare import declare
 from bolster.catalog.describe import Statement
+from bolster.catalog.edits import edits
+from bolster.catalog.provenance import provenance
 from bolster.errors import InvalidInput, StateError
 from bolster.model.ontology import Ontology
 from bolster.model.release import Release
@@ -33,8 +35,10 @@ GLOBAL, SOURCES, RELEASES, PROOFS, VOCABULARY = (
     BOL + name for name in ("global", "sources", "releases", "proofs", "vocabulary")
 )
 # What the loops have learnt cannot be derived from the project's files again.
-ALERTS, PROFILES, TUNING = (BOL + name for name in ("alerts", "profiles", "tuning"))
-_REMEMBERED = (RELEASES, ALERTS, PROFILES, TUNING)
+ALERTS, EVENTS, PROFILES, TUNING = (
+    BOL + name for name in ("alerts", "events", "profiles", "tuning")
+)
+_REMEMBERED = (RELEASES, ALERTS, EVENTS, PROFILES, TUNING)
 _CATALOG = BOL + "catalog"
 _PREFIXES = {**PREFIXES, **CATALOG_PREFIXES}
 
@@ -56,6 +60,19 @@ def insert(graph: str, statements: Iterable[Statement], triples: str = "") -> st
 
 def delete(graph: str, where: str) -> str:
     return f"DELETE {{ GRAPH <{graph}> {{ ?s ?p ?o }} }} WHERE {{ GRAPH <{graph}> {{ {where} }} }}"
+
+
+def delete_node(graph: str, node: str) -> str:
+    return f"DELETE WHERE {{ GRAPH <{graph}> {{ <{node}> ?p ?o }} }}"
+
+
+def release_iri(number: int) -> str:
+    return f"{BOL}release:{number}"
+
+
+def now() -> str:
+    """As an xsd:dateTime."""
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _vocabulary() -> str:
@@ -94,6 +111,7 @@ class Catalog:
             raise StateError(
                 f"The catalogue cannot be opened: {error}", remedy, file=str(folder)
             ) from error
+        self._latest: Release | None = None  # known to be what the store holds
         # Each opening leaves a log of over 100 kB behind, and the store would keep a thousand.
         for log in folder.glob("LOG.old.*"):
             with suppress(OSError):
@@ -104,7 +122,7 @@ class Catalog:
 
     def quads(self) -> bytes:
         """All of it, as N-Quads."""
-        return self.store.dump(format=ox.RdfFormat.N_QUADS) or b""
+        return (self.store.dump(format=ox.RdfFormat.N_QUADS) or b"") + provenance(self.store)
 
     def select(self, query: str) -> list[list[str]]:
         solutions: Any = self.store.query(
@@ -119,6 +137,11 @@ class Catalog:
             raise StateError(
                 f"The catalogue cannot be written: {error}", "Free some disk space."
             ) from error
+
+    def update_durably(self, operations: list[str]) -> None:
+        """Any update outlasts a kill. This one also outlasts a loss of power."""
+        self.update(operations)
+        self.store.flush()
 
     def _stored(self) -> tuple[int, dict[str, str]]:
         """The number of the last release, or 0, and the text of each of its files."""
@@ -136,8 +159,11 @@ class Catalog:
 
         None also if an earlier Bolster accepted files that this one does not.
         """
+        if known and known is self._latest:
+            return known
         number, documents = self._stored()
         if known and (known.number, known.documents) == (number, documents):
+            self._latest = known
             return known
         try:
             release = declare(number, documents, known) if number else None
@@ -192,8 +218,8 @@ class Catalog:
                         describe.mapping_graph(wrapper, release.ontology),
                     ),
                 ]
-        self.update(operations)
-        self.store.flush()
+        self.update_durably(operations)
+        self._latest = release
 
     def proofs(self) -> list[Proof]:
         pattern = f"GRAPH <{PROOFS}> {{ ?p bol:claim ?c ; bol:dataVersion ?v ; bol:holds ?h }}"
@@ -212,27 +238,22 @@ class Catalog:
                 (node, BOL + "holds", Literal(str(proof.holds).lower(), BOOLEAN)),
                 *((node, BOL + "about", Iri(wrapper_iri(name))) for name in proof.wrappers),
             ]
-            operations += [
-                delete(PROOFS, f"BIND(<{node}> AS ?s) <{node}> ?p ?o"),
-                insert(PROOFS, statements),
-            ]
+            operations += [delete_node(PROOFS, node), insert(PROOFS, statements)]
         self.update(operations)
 
 
 def _history(release: Release, before: Mapping[str, str]) -> list[str]:
     """Each release keeps the text of the files that it changed, so that any can be rebuilt."""
-    node = f"{BOL}release:{release.number}"
+    node = release_iri(release.number)
     operations = [f"DELETE WHERE {{ GRAPH <{RELEASES}> {{ <{_CATALOG}> bol:release ?old }} }}"]
     statements: list[Statement] = [
         (_CATALOG, BOL + "release", Iri(node)),
         (node, TYPE, Iri(BOL + "Release")),
         (node, BOL + "number", Literal(str(release.number), INTEGER)),
-        (node, BOL + "time", Literal(datetime.now(UTC).isoformat(timespec="seconds"), DATE_TIME)),
+        (node, BOL + "time", Literal(now(), DATE_TIME)),
     ]
-    for path in sorted({*before, *release.documents}):
-        text, document = release.documents.get(path), f"{node}/{iri_safe(path)}"
-        if text == before.get(path):
-            continue
+    for path, text in edits(before, release.documents).items():
+        document = f"{node}/{iri_safe(path)}"
         if path in before:
             current = f"<{_CATALOG}> bol:document ?d"
             where = f"GRAPH <{RELEASES}> {{ ?d bol:path {Literal(path)} . {current} }}"

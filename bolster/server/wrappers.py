@@ -1,11 +1,10 @@
 """/api/wrappers."""
 
-import threading
-
 from flask import Flask, Response, jsonify, request
 
 from bolster.catalog.documents import as_yaml
 from bolster.server import protocol
+from bolster.server.releases import options
 from bolster.workspace.local import Workspace
 from bolster.workspace.registering import remove_wrapper, write_wrapper
 
@@ -13,8 +12,6 @@ _YAML = "application/yaml"
 
 
 def add_routes(app: Flask, workspace: Workspace) -> None:
-    changing = threading.Lock()  # so that each change is a release of its own
-
     @app.get("/api/wrappers")
     def wrappers() -> Response:
         return jsonify(workspace.wrappers())
@@ -29,14 +26,9 @@ def add_routes(app: Flask, workspace: Workspace) -> None:
     @app.put("/api/wrappers/<name>")
     def put_wrapper(name: str) -> tuple[Response, int]:
         text = as_yaml(protocol.body_text())
-        with changing:
-            created, problems = write_wrapper(workspace, name, text, sandboxed=True)
-            release = workspace.status()["release"]
-        done = jsonify(wrapper=name, release=release, created=created, problems=problems)
-        return done, 201 if created else 200
+        done = write_wrapper(workspace, name, text, options(workspace), workspace.status)
+        return jsonify(done), 201 if done["created"] and not done["dry_run"] else 200
 
     @app.delete("/api/wrappers/<name>")
     def delete_wrapper(name: str) -> Response:
-        with changing:
-            remove_wrapper(workspace, name)
-            return jsonify(wrapper=name, release=workspace.status()["release"])
+        return jsonify(remove_wrapper(workspace, name, options(workspace), workspace.status))

@@ -2,58 +2,44 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from bolster.catalog.declare import declare
-from bolster.catalog.store import check_storable
 from bolster.catalog.wrapper import check_name
 from bolster.errors import InvalidInput
-from bolster.model.release import Release
-from bolster.model.wrapper import Wrapper
-from bolster.sources.cache import write_atomically
-from bolster.sources.files import Stamp
+from bolster.evolution.alerts.breaks import Trial
 from bolster.workspace.local import Workspace, no_such
-from bolster.workspace.sandbox import check_sandbox
+from bolster.workspace.releases import Draft, Options, changing
 
 _LONGEST_NAME = 240  # bytes; file systems allow 255
+Status = Callable[[], dict[str, Any]]  # makes the release, here or in the running server
 
 
 def write_wrapper(
-    workspace: Workspace, name: str, text: str, sandboxed: bool
-) -> tuple[bool, list[str]]:
-    """Checks the wrapper against the ontology and its data, and only then writes its file.
-
-    Gives whether it is new, and the problems in its data.
-    """
+    workspace: Workspace, name: str, text: str, options: Options, status: Status
+) -> dict[str, Any]:
+    """Checks the wrapper against the ontology, its data and the saved queries before writing it."""
     check_name(name)
     if len(name.encode()) > _LONGEST_NAME:
         raise InvalidInput(f"'{name}' cannot name a wrapper's file", "Shorten it.")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    with workspace.lock:
-        stamps = workspace.folder.stamps()
-        files = _files_of(name, stamps)
+    with changing(workspace):
+        draft = Draft(workspace, options)
+        files = _files_of(name, draft.stamps)
         path = min(files, default=f"wrappers/{name}.yaml")
-        others = workspace.documents({p: s for p, s in stamps.items() if p != path})
-        known = workspace.release
-    release = declare(0, {**others, path: text}, known)
-    wrapper = release.wrappers[name]
-    check_storable(wrapper, release.ontology)
-    if sandboxed:
-        check_sandbox(wrapper, workspace.folder.root, workspace.settings.sandbox)
-    try:
-        problems = _try_out(workspace, wrapper, release)
-    except BaseException:
-        if not files:
-            workspace.sources.discard(name)
-        raise
-    with workspace.lock:
-        (workspace.folder.root / "wrappers").mkdir(exist_ok=True)
-        write_atomically(workspace.folder.root / path, text)
-    return not files, problems
+        trial = draft.propose({path: text})
+        try:
+            problems = _problems(trial, name)
+            breaks = draft.finish(trial)
+        finally:
+            if not (workspace.folder.root / path).exists():
+                workspace.sources.discard(name)
+        done = {"wrapper": name, "release": status()["release"], "created": not files}
+    return {**done, "problems": problems, "breaks": breaks, "dry_run": options.dry_run}
 
 
-def _try_out(workspace: Workspace, wrapper: Wrapper, release: Release) -> list[str]:
-    pin = workspace.sources.pin(release.sources[wrapper.source])
-    problems = workspace.sources.try_out(wrapper, pin).problems
+def _problems(trial: Trial, name: str) -> list[str]:
+    wrapper, problems = trial.release.wrappers[name], trial.prepared(name).problems
     # A file that fits no version may be waiting for the next wrapper; that is no refusal.
     for problem in (each for each in problems if each.category in ("unfit", "unreadable")):
         line = wrapper.lines.get(("read",))
@@ -61,24 +47,24 @@ def _try_out(workspace: Workspace, wrapper: Wrapper, release: Release) -> list[s
     return [f"{problem.cause}. {problem.remedy}" for problem in problems]
 
 
-def remove_wrapper(workspace: Workspace, name: str) -> None:
-    with workspace.lock:
-        stamps = workspace.folder.stamps()
-        files = _files_of(name, stamps)
+def remove_wrapper(
+    workspace: Workspace, name: str, options: Options, status: Status
+) -> dict[str, Any]:
+    with changing(workspace):
+        draft = Draft(workspace, options)
+        files = _files_of(name, draft.stamps)
         if not files:
-            raise no_such(name, [_stem(path) for path in stamps if path.startswith("wrappers/")])
+            known = (path for path in draft.stamps if path.startswith("wrappers/"))
+            raise no_such(name, [_stem(path) for path in known])
         # It is refused if no release could follow, for the wrapper would go on answering.
-        rest = workspace.documents(
-            {path: stamp for path, stamp in stamps.items() if path not in files}
-        )
-        declare(0, rest, workspace.release)
-        for path in files:
-            (workspace.folder.root / path).unlink()
+        breaks = draft.finish(draft.propose(dict.fromkeys(files)))
+        done = {"wrapper": name, "release": status()["release"]}
+    return {**done, "breaks": breaks, "dry_run": options.dry_run}
 
 
 def _stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-def _files_of(name: str, stamps: dict[str, Stamp]) -> list[str]:
-    return [path for path in stamps if path.startswith("wrappers/") and _stem(path) == name]
+def _files_of(name: str, paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if path.startswith(f"wrappers/{name}.") and _stem(path) == name]

@@ -1,0 +1,1 @@
+"""What follows a detected change: its impact, its alert, and telling people of it."""

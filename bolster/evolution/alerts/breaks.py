@@ -1,0 +1,97 @@
+"""Which saved queries an edit to the project would break.
+
+One breaks if it is answered now, and afterwards is invalid, has a pattern that no wrapper answers,
+or needs data that cannot be read.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+from bolster.errors import InvalidInput, SourceError
+from bolster.evolution.alerts.impact import Plans, Reach
+from bolster.model.release import Release
+from bolster.model.terms import Iri, local_name
+from bolster.model.wrapper import Wrapper
+from bolster.runtime.needs import left_out
+from bolster.sources.prepare import Sources
+from bolster.sources.prepared import Prepared
+
+
+class Trial:
+    """A release's data, read without serving it, and only as far as it is asked for."""
+
+    def __init__(self, release: Release, sources: Sources) -> None:
+        self.release = release
+        pin = cache(lambda source: sources.pin(release.sources[source]))
+
+        def prepared(name: str) -> Prepared:
+            wrapper = release.wrappers[name]
+            return sources.try_out(wrapper, pin(wrapper.source))
+
+        self.prepared: Callable[[str], Prepared] = cache(prepared)
+
+    def failure(self, reach: Reach, among: set[str]) -> SourceError | None:
+        needs = {name: each for name, each in reach.needs.items() if name in among}
+        try:
+            left_out(self.release, needs, {name: self.prepared(name) for name in needs}, False)
+        except SourceError as error:
+            return error
+        return None
+
+
+def broken_queries(old: Trial, new: Trial, queries: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    before, after = old.release, new.release
+    touched = _touched(before, after)
+    only_adds = before.ontology is after.ontology and touched.isdisjoint(before.wrappers)
+    # Planning takes longer the more wrappers there are, and sound new ones break nothing.
+    if not queries or (only_adds and not any(new.prepared(name).problems for name in touched)):
+        return
+    old_plans, new_plans = Plans(before), Plans(after)
+    for name, text in queries.items():
+        was, now = old_plans.reach(text), new_plans.reach(text)
+        if isinstance(was, InvalidInput) or not was.needs:
+            continue
+        if isinstance(now, InvalidInput):
+            reason = now.cause
+        elif was.patterns - now.patterns:
+            reason = _lost(before, after, text)
+        elif error := new.failure(now, touched):
+            reason = error.cause
+        else:
+            continue
+        if not old.failure(was, touched):
+            yield {"query": name, "reason": reason}
+
+
+def _touched(before: Release, after: Release) -> set[str]:
+    """The wrappers whose rows may differ: versions share their files, and joins their rows."""
+
+    def differs(one: Wrapper, other: Wrapper | None) -> bool:
+        if one is other:
+            return False
+        return other is None or (one.text, one.attributes) != (other.text, other.attributes)
+
+    pairs = ((before, after), (after, before))
+    sources = {
+        wrapper.source
+        for one, other in pairs
+        for name, wrapper in one.wrappers.items()
+        if differs(wrapper, other.wrappers.get(name))
+    }
+    return {
+        name
+        for release in (before, after)
+        for name, wrapper in release.wrappers.items()
+        if any(each.source in sources for each in (wrapper, *wrapper.joined_wrappers))
+    }
+
+
+def _lost(before: Release, after: Release, text: str) -> str:
+    def given(release: Release) -> set[str]:
+        atoms = (atom for wrapper in release.wrappers.values() for atom in wrapper.atoms)
+        terms = (term for atom in atoms for term in (atom.predicate, atom.object))
+        return {term.value for term in terms if isinstance(term, Iri)}
+
+    lost = sorted(each for each in given(before) - given(after) if local_name(each) in text)
+    named = ", ".join(map(before.ontology.short, lost))
+    return f"No wrapper would give {named}" if lost else "No wrapper would answer a part of it"
