@@ -46,7 +46,7 @@ class Store:
     to its end even if it is dropped, and one that finds it gone falls back to the sources.
     """
 
-    def __init__(self, state: Path, limits: settings.Engine) -> None:
+    def __init__(self, state: Path, limits: settings.Engine = settings.Engine()) -> None:
         self._state, self._folder, self._limits = state, state / FOLDER, limits
         self._path = self._folder / "manifest"
         self._known: tuple[Stamp | None, Manifest] = None, Manifest()

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from bolster.engines.duck import Session, abandoned
+from bolster.engines.duck import Session
+from bolster.engines.watch import abandoned
 from bolster.errors import EngineError
 from bolster.model.datatypes import MAX_DIGITS
 from bolster.model.terms import Var
