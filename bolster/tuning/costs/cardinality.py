@@ -1,0 +1,204 @@
+"""Statistics of a set of solutions, and what each operator does to them."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+from bolster.algebra import nodes as n
+from bolster.algebra.scope import mentioned_by
+from bolster.model.terms import Var
+from bolster.tuning.costs.selectivity import applied
+from bolster.tuning.costs.statistics import Value
+
+_FEW = 24  # distinct values, each of which a sample is likely to hold in its true share
+_GUESSES = {"<": 0.4, "<=": 0.4, ">": 0.4, ">=": 0.4, "BOUND": 0.9}
+TEXT_TESTS = frozenset({"CONTAINS", "STRSTARTS", "STRENDS", "REGEX"})
+_TESTS = {*_GUESSES, *TEXT_TESTS, "=", "!=", "!", "&&", "||", "IN", "SAMETERM"}
+
+Dependency = tuple[frozenset[Var], frozenset[Var]]  # the first settle the second
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    distinct: float
+    domain: float  # the values that those are drawn from, which only a test of this one narrows
+    length: float = 0  # of a text
+    columns: int = 1
+    sample: tuple[Value, ...] = ()
+    origin: tuple[int, float] | None = None  # the scan that gave it, and that one's rows
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    rows: float
+    variables: Mapping[Var, Variable]
+    dependencies: tuple[Dependency, ...] = ()
+
+    def __getitem__(self, variable: Var) -> Variable:
+        return self.variables.get(variable) or Variable(1, 1)
+
+
+def resized(estimate: Estimate, rows: float) -> Estimate:
+    """With fewer rows, taken at random, a value is gone if all of its rows are."""
+    if rows >= estimate.rows:
+        return replace(estimate, rows=rows)
+    lost = 1 - rows / estimate.rows
+    variables = {}
+    for name, v in estimate.variables.items():
+        left = v.distinct * (1 - lost ** max(estimate.rows / v.distinct, 1))
+        variables[name] = Variable(max(left, 1), v.domain, v.length, v.columns, v.sample, v.origin)
+    return Estimate(rows, variables, estimate.dependencies)
+
+
+def selectivity(estimate: Estimate, test: n.Expression) -> float:
+    if not isinstance(test, n.Call):
+        return 0.5
+    variables = mentioned_by(test)
+    each = 1 / max((estimate[v].domain for v in variables), default=1)
+    is_plain = not any(isinstance(arg, n.Call) for arg in test.args)
+    if test.name in ("=", "SAMETERM", "IN") and is_plain and each < 1 / _FEW:
+        return min(each * (len(test.args) - 1), 1)
+    if len(variables) == 1 and (passed := applied(test, estimate[min(variables, key=str)].sample)):
+        return max(sum(map(bool, passed)), 0.3) / len(passed)
+    shares = [selectivity(estimate, arg) for arg in test.args]
+    match test.name:
+        case "&&":
+            return math.prod(shares)
+        case "||":
+            return 1 - math.prod(1 - share for share in shares)
+        case "!":
+            return 1 - shares[0]
+        case "=" | "SAMETERM" | "IN":
+            return min(each * (len(test.args) - 1), 1)
+        case "!=":
+            return max(1 - each, 0.5)
+    return 0.05 if test.name in TEXT_TESTS else _GUESSES.get(test.name, 0.5)
+
+
+def filtered(estimate: Estimate, test: n.Expression) -> Estimate:
+    share = selectivity(estimate, test)
+    result = resized(estimate, estimate.rows * share)
+    if len(variables := mentioned_by(test)) != 1:
+        return result
+    (name,) = variables
+    old = estimate[name]
+    # What passes is the sample for the next test, so that the two ends of a range work together.
+    sample = tuple(compress(old.sample, applied(test, old.sample) or ())) or old.sample
+    distinct, domain = max(old.distinct * share, 1), max(old.domain * share, 1)
+    narrowed = replace(old, distinct=distinct, domain=domain, sample=sample)
+    return replace(result, variables={**result.variables, name: narrowed})
+
+
+def extended(estimate: Estimate, name: Var, expression: n.Expression) -> Estimate:
+    sources = mentioned_by(expression)
+    distinct = combinations(estimate, sources)
+    variable = Variable(distinct, distinct)
+    dependencies = [(sources, frozenset({name}))]
+    if isinstance(expression, Var):
+        variable = estimate[expression]
+        dependencies.append((frozenset({name}), sources))
+    elif len(sources) == 1 and (
+        values := applied(expression, estimate[min(sources, key=str)].sample)
+    ):
+        if len(set(values)) < len(values) / 2:
+            distinct = min(distinct, len(set(values)))
+        variable = Variable(distinct, distinct, sample=values)
+    elif not isinstance(expression, n.Call) or expression.name in _TESTS:
+        variable = Variable(min(distinct, 2), min(distinct, 2))
+    variables = {**estimate.variables, name: variable}
+    return Estimate(estimate.rows, variables, (*estimate.dependencies, *dependencies))
+
+
+def joined(left: Estimate, right: Estimate) -> Estimate:
+    rows = join_rows(left, right)
+    sides = resized(left, rows), resized(right, rows)
+    variables = {**sides[0].variables, **sides[1].variables}
+    for name in left.variables.keys() & right.variables.keys():
+        variables[name] = min(sides[0][name], sides[1][name], key=lambda v: v.distinct)
+    return Estimate(rows, variables, (*left.dependencies, *right.dependencies))
+
+
+def join_rows(left: Estimate, right: Estimate) -> float:
+    shared = left.variables.keys() & right.variables.keys()
+    sides = [[side[name] for name in _essential(side, shared)] for side in (left, right)]
+    domains = [_product((v.origin, v.domain) for v in side) for side in sides]
+    # Several columns of one table on each side are a foreign key, with the smaller's values.
+    is_key = all(len(side) > 1 and len({v.origin for v in side}) == 1 for side in sides)
+    return left.rows * right.rows / (min(domains) if is_key else max(domains))
+
+
+def united(parts: Sequence[Estimate]) -> Estimate:
+    if len(parts) == 1:
+        return parts[0]
+    rows = sum(part.rows for part in parts)
+    variables = {}
+    for name in dict.fromkeys(name for part in parts for name in part.variables):
+        having = [part for part in parts if name in part.variables]
+        largest = max(having, key=lambda part: part.rows)
+        # Values that hardly repeat within a part are taken not to repeat between parts.
+        merge = sum if largest[name].distinct > largest.rows / 10 else max
+        distinct, domain = (
+            merge([getattr(part[name], what) for part in having]) for what in ("distinct", "domain")
+        )
+        origin = largest[name].origin and (0, rows)
+        variables[name] = replace(largest[name], distinct=distinct, domain=domain, origin=origin)
+    common = [
+        d for p in parts[:1] for d in p.dependencies if all(d in o.dependencies for o in parts)
+    ]
+    return Estimate(rows, variables, tuple(common))
+
+
+def grouped(
+    estimate: Estimate, keys: Collection[Var], made: Iterable[n.Aggregate] = ()
+) -> Estimate:
+    rows = combinations(estimate, keys) if keys else 1
+    variables = {key: estimate[key] for key in keys}
+    for aggregate in made:
+        sources = mentioned_by(aggregate.argument) if aggregate.argument else ()
+        size = max(estimate.rows / max(rows, 1), 1)
+        values = 4 * math.sqrt(size)
+        if aggregate.name != "COUNT":
+            values *= combinations(estimate, sources)
+        distinct = max(min(values, rows), 1)
+        variables[aggregate.variable] = Variable(distinct, distinct)
+    dependencies = [(frozenset({key}), _settled(estimate, {key})) for key in keys]
+    return Estimate(rows, variables, (*dependencies, (frozenset(keys), frozenset(variables))))
+
+
+def combinations(estimate: Estimate, variables: Collection[Var]) -> float:
+    """How many different values the variables have together."""
+    essential = [estimate[name] for name in _essential(estimate, variables)]
+    possible = _product((v.origin, v.distinct) for v in essential)
+    if len(essential) > 1:  # rows fall among the possible ones at random
+        drawn = -possible * math.expm1(-estimate.rows / possible)
+        possible = max(drawn, *(v.distinct for v in essential))
+    return max(min(possible, estimate.rows), 1)
+
+
+def _product(counts: Iterable[tuple[tuple[int, float] | None, float]]) -> float:
+    """Columns of one scan have no more combinations than it has rows."""
+    by_origin: dict[tuple[int, float] | None, float] = {}
+    for origin, count in counts:
+        by_origin[origin] = min(by_origin.get(origin, 1) * count, origin[1] if origin else 1e30)
+    return max(min(math.prod(by_origin.values()), 1e30), 1)
+
+
+def _essential(estimate: Estimate, variables: Collection[Var]) -> list[Var]:
+    """Without those that the others settle."""
+    kept = sorted(variables, key=lambda name: (estimate[name].distinct, name.name))
+    for name in list(kept):
+        others = [other for other in kept if other != name]
+        if others and name in _settled(estimate, others):
+            kept = others
+    return kept
+
+
+def _settled(estimate: Estimate, given: Iterable[Var]) -> frozenset[Var]:
+    known, size = set(given), -1
+    while len(known) > size:
+        size = len(known)
+        for first, second in estimate.dependencies:
+            if first <= known:
+                known |= second
+    return frozenset(known)

@@ -1,0 +1,98 @@
+"""What one pass over a wrapper's rows tells of its columns."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from bolster.algebra import nodes as n
+from bolster.algebra.traverse import scans
+from bolster.engines.duck import Session
+from bolster.model.datatypes import primitive
+from bolster.model.facts import ROW_COLUMN, Table
+from bolster.model.kinds import Native
+from bolster.model.views import Attribute, Same, TermMap, attributes_of
+from bolster.vocabulary import DECIMAL, DOUBLE, FLOAT, INTEGER
+
+Value = float | str  # a date is its text, which sorts as it does
+NUMERIC = frozenset({INTEGER, DECIMAL, FLOAT, DOUBLE})
+Key = tuple[Attribute, ...]  # the attributes that make one term
+
+_SAMPLE = 256
+_LONGEST_VALUE = 100
+_UNIQUE = 0.7  # the count of distinct values is approximate: above this share, they are a key
+_DRIFT = 0.2  # statistics outlive a version of the data until its size changes by this share
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnStatistics:
+    distinct: float
+    present: float  # the share of rows that have a value
+    length: float  # of a text, on average; 0 for a value of fixed width
+    sample: tuple[Value, ...]
+    is_sorted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class TableStatistics:
+    version: str
+    rows: int
+    columns: Mapping[str, ColumnStatistics]  # by `name_of` their key
+
+
+def name_of(key: Key) -> str:
+    return repr([(attribute.name, attribute.datatype) for attribute in key])
+
+
+def keys_read(plans: Iterable[n.Plan]) -> dict[str, set[Key]]:
+    found: dict[str, set[Key]] = {}
+    for scan in (scan for plan in plans for scan in scans(plan)):
+        terms: list[TermMap] = [binding.term for binding in scan.bindings]
+        terms += [t for c in scan.conditions if isinstance(c, Same) for t in (c.left, c.right)]
+        found.setdefault(scan.wrapper, set()).update(filter(None, map(attributes_of, terms)))
+    return found
+
+
+def gather(
+    table: Table, keys: Collection[Key], known: TableStatistics | None, session: Session
+) -> TableStatistics:
+    """Reads only what `known` lacks."""
+    if known and known.version == table.version:
+        rows, columns = known.rows, dict(known.columns)
+    else:
+        rows = session.row(f"SELECT count(*) FROM {table.sql}")[0]
+        is_close = known and abs(rows - known.rows) <= _DRIFT * known.rows
+        columns = dict(known.columns) if known and is_close else {}
+    missing = [k for k in keys if name_of(k) not in columns and all(a in table.columns for a in k)]
+    if missing and rows:
+        items = ", ".join(_measures(table, key, max(rows // _SAMPLE, 1)) for key in missing)
+        measured = session.row(f"SELECT {items} FROM {table.sql}")
+        for key, (distinct, count, sampled) in zip(missing, measured, strict=True):
+            values = [value for _, value in sorted(sampled or ())]
+            columns[name_of(key)] = _column(table, key, distinct, count, rows, values)
+    return TableStatistics(table.version, rows, columns)
+
+
+def _measures(table: Table, key: Key, step: int) -> str:
+    names = [table.columns[attribute].names[0] for attribute in key]
+    first = names[0]
+    value = f"left(CAST({first} AS VARCHAR), {_LONGEST_VALUE})"
+    # The CASE keeps the engine from spelling the values that are not sampled.
+    sampled = f"hash({ROW_COLUMN}) % {step} = 0 AND {first} IS NOT NULL"
+    return f"""(approx_count_distinct(hash({", ".join(names)})), count({first}),
+        list(CASE WHEN {sampled} THEN ({ROW_COLUMN}, {value}) END) FILTER ({sampled}))"""
+
+
+def _column(
+    table: Table, key: Key, distinct: int, count: int, rows: int, texts: list[str]
+) -> ColumnStatistics:
+    kind = table.columns[key[0]].kind
+    is_number = isinstance(kind, Native) and primitive(kind.datatype) in NUMERIC
+    values: list[Value] = [*filter(math.isfinite, map(float, texts))] if is_number else [*texts]
+    length = 0 if isinstance(kind, Native) else sum(map(len, texts)) / max(len(texts), 1)
+    return ColumnStatistics(
+        distinct=max(count if distinct > _UNIQUE * count else distinct, 1),
+        present=count / rows,
+        length=length,
+        sample=tuple(values) if len(key) == 1 else (),
+        is_sorted=len(set(values)) > 1 and values == sorted(values),
+    )

@@ -1,0 +1,222 @@
+"""One cycle: monitor, analyze, plan, execute.
+
+A plan rests on estimates, and executing it shows the truth: a result's size, a route's time. So the
+last two steps repeat until a plan holds nothing that is still a guess.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bolster import settings
+from bolster.errors import BolsterError
+from bolster.runtime import Runtime
+from bolster.runtime.monitor import Route, Shape
+from bolster.sources.prepared import Progress
+from bolster.tuning import views
+from bolster.tuning.choice import Choice
+from bolster.tuning.due import surprises
+from bolster.tuning.flow import Demand, Flow
+from bolster.tuning.forecast import Forecast
+from bolster.tuning.knowledge import Knowledge, Measured, Size
+from bolster.tuning.pace import Cancelled, Pace
+from bolster.tuning.trials import Trials
+from bolster.tuning.views.store import Entry, Stopped, Store, TooBig
+from bolster.tuning.workload import Examiner, heaviest
+
+log = logging.getLogger("bolster")
+_ROUNDS = 6
+_BEYOND = 1.5  # times the room that it overran, a result is taken to need
+
+Routes = Mapping[str, Route]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a cycle works with."""
+
+    runtime: Runtime
+    store: Store
+    knowledge: Knowledge
+    tuning: settings.Tuning
+    budget: int
+    pace: Pace
+    progress: Progress
+
+
+class Cycle:
+    def __init__(self, setting: Setting, changes: Mapping[str, float]) -> None:
+        self.setting = setting
+        self._runtime, self._store = setting.runtime, setting.store
+        self._knowledge, self._pace = setting.knowledge, setting.pace
+        self.examiner = Examiner(self._runtime, self._knowledge.statistics, self._pace.pause)
+        self.flow = Flow(self.examiner, self._pace.pause)
+        self.forecast = Forecast(self.flow, self._knowledge, changes)
+        self._trials = Trials(self._runtime, self._store, self._pace)
+        self.before = {entry.name: entry for entry in self._store.entries()}
+        self.entries = dict(self.before)  # those on disk
+        self.built: dict[str, Entry] = {}  # by this cycle
+        self.failures: dict[str, str] = {}
+        self._ready: set[str] = set()  # on disk, and fresh
+
+    def analyze(self, shapes: Sequence[Shape], shares: Mapping[str, float]) -> None:
+        total = sum(shape.frequency for shape in shapes)
+        for done, shape in enumerate(chosen := heaviest(shapes, shares)):
+            self.setting.progress("Analyzing the workload", done, len(chosen))
+            self.flow.add_demand(shape, shares[shape.id] * total)
+        self.flow.add_candidates((e.option for e in self.before.values()), self.setting.budget)
+        for name, entry in self.before.items():
+            if name in self.flow.results and self._store.is_fresh(self._runtime, entry):
+                self._take_in(entry)
+        for name, size in self._knowledge.sizes.items():
+            if (result := self.flow.results.get(name)) and name not in self._ready:
+                self.flow.resize(name, size.rows * result.estimated_rows / size.estimated_rows)
+        self.forecast.calibrate()
+        for demand in list(self.flow.demands.values()):
+            self._learn_untuned(demand)
+            self._forget_surprises(demand)
+        self.forecast.calibrate()
+        self.flow.combine(self.forecast.metrics, self.size, set(self.before))
+
+    def _learn_untuned(self, demand: Demand) -> None:
+        timing, known = demand.shape.timings.get(()), self.forecast.measured(demand, ())
+        earlier = [m for m in self._knowledge.times.get(demand.shape.id, ()) if not m.route]
+        if timing and timing.typical and timing.runs > (earlier[0].runs if earlier else 0):
+            self._learn_time(demand, (), timing.seconds)
+        elif known is None:
+            try:
+                self._learn_time(demand, (), self._trials.untuned(demand.shape.samples))
+            except BolsterError as error:
+                log.debug("The shape %s is not tuned: %s", demand.shape.id, error)
+                del self.flow.demands[demand.shape.id]
+
+    def _forget_surprises(self, demand: Demand) -> None:
+        times = self._knowledge.times.get(demand.shape.id, [])
+        for measured in surprises(demand.shape, times):
+            times.remove(measured)
+
+    def _learn_time(self, demand: Demand, route: Route, seconds: float) -> None:
+        work, timing = dict(self.flow.work(demand, route)), demand.shape.timings.get(route)
+        predicted = self.forecast.predicted(demand, route)
+        measured = Measured(route, seconds, work, predicted, timing.runs if timing else 0)
+        self._knowledge.learn_time(demand.shape.id, measured)
+
+    def size(self, name: str) -> float:
+        return self.entries[name].bytes if name in self._ready else self.forecast.bytes(name)
+
+    def was_fresh(self, name: str) -> bool:
+        return name in self._ready and name not in self.built
+
+    def choice(self, among: set[str] | None = None) -> Choice:
+        tuning = self.setting.tuning
+        names = self.flow.results.keys() - self.failures.keys() if among is None else among
+        usable = {name: name in self._ready for name in names}
+        holdings = {n: self.forecast.holding(n, self.size(n), ready) for n, ready in usable.items()}
+        needs = self.forecast.needs(usable, 1 + tuning.hysteresis)
+        return Choice(needs, holdings, frozenset(self.before), tuning, self.setting.budget)
+
+    def plan(self, among: set[str] | None = None) -> Routes:
+        self._pace.pause()
+        choice = self.choice(among)
+        return choice.routes(choice.best())
+
+    def execute(self) -> Routes:
+        """Whatever happens, only what was measured to pay is left."""
+        published: Routes | None = None
+        try:
+            for _ in range(_ROUNDS):
+                routes = self.plan()
+                if not (self._build(routes) | self._try(routes)):
+                    break
+            else:
+                while self._try(routes := self.plan(among=self._ready)):
+                    pass
+            self._store.route(routes)
+            published = routes
+        finally:
+            wanted = self.before if published is None else names_in(published)
+            for name in self.entries.keys() - wanted:
+                self._drop(name)
+        return published
+
+    def _build(self, routes: Routes) -> bool:
+        """The largest first, so that a wrong estimate shows while there is room to absorb it."""
+        wanted = names_in(routes)
+        missing = sorted(wanted - self._ready, key=lambda name: (-self.size(name), name))
+        for done, name in enumerate(missing):
+            self.setting.progress("Building materializations", done, len(missing))
+            room = self.setting.budget - sum(self.size(n) for n in wanted & self._ready)
+            if self.size(name) <= room:  # if not, the next round plans with the real sizes
+                self._build_one(name, wanted, int(room))
+        return bool(missing)
+
+    def _build_one(self, name: str, wanted: set[str], room: int) -> None:
+        """What is no longer wanted serves on, until its room is needed."""
+        result, need = self.flow.results[name], min(room, _BEYOND * self.size(name))
+        while True:
+            others = {n: entry.bytes for n, entry in self.entries.items() if n != name}
+            free = self.setting.budget - sum(others.values())
+            spare = others.keys() - (wanted & self._ready)
+            if free < need and spare:
+                self._drop(max(spare, key=lambda n: (n not in self.before, others[n], n)))
+                continue
+            try:
+                self._take_in(entry := self._built(result.option, free))
+                self.built[name] = entry
+            except TooBig as error:
+                least = max(error.bytes, free + 1)
+                if spare and least <= room:
+                    need = min(room, 2 * least)
+                    continue
+                self._learn_size(name, result.stored.estimate.rows, _BEYOND * least, is_whole=False)
+            except (BolsterError, OSError) as error:
+                log.warning("The materialization %s was not built. %s", name, error)
+                self.failures[name] = str(error)
+            return
+
+    def _built(self, option: views.Option, most_bytes: int) -> Entry:
+        self._pace.pause()
+        stop, is_background = self._pace.stopping.is_set, self._pace.is_background()
+        try:
+            return self._store.build(self._runtime, option, most_bytes, stop, is_background)
+        except Stopped:
+            raise Cancelled from None
+
+    def _take_in(self, entry: Entry) -> None:
+        self.entries[entry.name] = entry
+        self._ready.add(entry.name)
+        self._learn_size(entry.name, entry.rows, entry.bytes, is_whole=True)
+        self.flow.resize(entry.name, entry.rows)
+
+    def _learn_size(self, name: str, rows: float, size: float, is_whole: bool) -> None:
+        result = self.flow.results[name]
+        estimated = result.estimated_rows, result.estimated_bytes
+        self._knowledge.learn_size(name, Size(rows, max(size, 1), *estimated, is_whole))
+
+    def _drop(self, name: str) -> None:
+        self._store.drop(name)
+        del self.entries[name]
+        self._ready.discard(name)
+
+    def _try(self, routes: Routes) -> bool:
+        """Times the routes that are built and not yet measured. Tells whether there were any."""
+        tried = False
+        for shape, route in routes.items():
+            demand = self.flow.demands[shape]
+            if (
+                route
+                and self._ready.issuperset(route)
+                and not self.forecast.measured(demand, route)
+            ):
+                untuned = self.forecast.seconds(demand, ())
+                seconds, plain = self._trials.compare(demand.shape.samples, route, untuned)
+                self._learn_time(demand, route, seconds)
+                if plain != untuned:
+                    self._learn_time(demand, (), plain)
+                tried = True
+        self.forecast.calibrate()
+        return tried
+
+
+def names_in(routes: Routes) -> set[str]:
+    return {name for route in routes.values() for name in route}

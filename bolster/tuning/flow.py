@@ -1,0 +1,186 @@
+"""Analyze: the workload as one flow graph, from wrappers through candidates to queries."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+from bolster.algebra import nodes as n
+from bolster.algebra.traverse import scans, walk
+from bolster.errors import BolsterError
+from bolster.model.terms import Var
+from bolster.runtime.monitor import Route, Shape
+from bolster.tuning import views
+from bolster.tuning.costs import cardinality
+from bolster.tuning.costs.estimator import Stored, estimate, returning, writing
+from bolster.tuning.costs.metrics import Metrics, Work
+from bolster.tuning.workload import Examiner
+
+log = logging.getLogger("bolster")
+_OVERSIZE = 3  # times the budget: no estimate is likely to be so far off
+_PARTS = 8  # of a shape's routes, those that are tried together with others
+_MOST_COMBINED = 12  # routes of each length that are costed for a shape
+_LONGEST_ROUTE = 3
+
+
+@dataclass
+class Result:
+    """A candidate: a node of the graph that could be kept."""
+
+    option: views.Option
+    wrappers: tuple[str, ...]
+    stored: Stored  # with its real rows, once they are known
+    loading: Work
+    estimated_rows: float
+    estimated_bytes: float
+
+
+@dataclass
+class Path:
+    """A shape's plan by one route."""
+
+    plan: n.Plan
+    replaced: frozenset[n.Triple]
+    work: Work | None = None
+
+
+@dataclass
+class Demand:
+    shape: Shape
+    frequency: float
+    queries: Sequence[n.Query]  # the latest last
+    wrappers: frozenset[str]
+    floating: frozenset[Var]
+    paths: dict[Route, Path]
+
+
+class Flow:
+    def __init__(self, examiner: Examiner, pause: Callable[[], None]) -> None:
+        self._examiner, self._runtime, self._pause = examiner, examiner.runtime, pause
+        self.demands: dict[str, Demand] = {}
+        self.results: dict[str, Result] = {}
+
+    def add_demand(self, shape: Shape, frequency: float) -> None:
+        """Unless this release cannot answer it."""
+        self._pause()
+        try:
+            planned = [self._runtime.plan(sample) for sample in shape.samples]
+        except BolsterError as error:
+            log.debug("The shape %s is not tuned: %s", shape.id, error)
+            return
+        if self._examiner.examine(plan := planned[-1].plan):
+            self.demands[shape.id] = Demand(
+                shape,
+                frequency,
+                [each.query for each in planned],
+                frozenset(planned[-1].needs),
+                views.floating_variables(plan, self._examiner.tables),
+                {(): Path(self._examiner.optimized(plan), frozenset())},
+            )
+
+    def add_candidates(self, built: Iterable[views.Option], budget: float) -> None:
+        """What is already built is offered to every shape, even if none would now suggest it."""
+        samples = {name: demand.queries for name, demand in self.demands.items()}
+        offered = views.candidates(samples, self._runtime.unfold, self._examiner.tables)
+        existing = {option.candidate.name: option for option in built}
+        for name, option in ({o.candidate.name: o for o in offered} | existing).items():
+            self._pause()
+            result = self._result(option)
+            if result is None or (
+                name not in existing and result.estimated_bytes > _OVERSIZE * budget
+            ):
+                continue
+            self.results[name] = result
+            for shape, demand in self.demands.items():
+                if (
+                    demand.wrappers.issuperset(result.wrappers)
+                    if name in existing
+                    else shape in option.shapes
+                ):
+                    self.add_path(demand, (name,))
+
+    def _result(self, option: views.Option) -> Result | None:
+        try:
+            plan = self._runtime.unfold(option.candidate.query)
+            if any(scan.wrapper not in self._examiner.tables for scan in scans(plan)):
+                return None
+            plan = self._examiner.optimized(plan)
+        except BolsterError as error:
+            log.debug("%s cannot be kept: %s", option.candidate.name, error)
+            return None
+        rows, work = estimate(plan, self._examiner.statistics, {})
+        stored = Stored(rows, tuple(option.order))
+        wrappers = tuple(sorted({scan.wrapper for scan in scans(plan)}))
+        loading = writing(work, stored)
+        return Result(option, wrappers, stored, loading, max(rows.rows, 1), stored.bytes())
+
+    def add_path(self, demand: Demand, route: Route) -> None:
+        self._pause()
+        query = demand.queries[-1]
+        candidates = [self.results[name].option.candidate for name in route]
+        rewritten = views.rewritten(query, candidates, demand.floating)
+        if set(views.used(rewritten)) == set(route):
+            plan = self._examiner.optimized(self._runtime.unfold(rewritten))
+            demand.paths[route] = Path(plan, frozenset(_triples(query) - _triples(rewritten)))
+
+    def combine(self, metrics: Metrics, size: Callable[[str], float], built: set[str]) -> None:
+        """Adds routes through several results, where each stands for another part of the query."""
+        for demand in self.demands.values():
+            for length in range(2, _LONGEST_ROUTE + 1):
+                seconds = {
+                    route: metrics.seconds(self.work(demand, route)) for route in demand.paths
+                }
+                parts = _efficient(demand, seconds, size, built)
+                hopes: dict[frozenset[str], tuple[float, Route]] = {}
+                for first, last in permutations(parts, 2):
+                    a, b = demand.paths[first].replaced, demand.paths[last].replaced
+                    route = first + last
+                    # The last may also fit in several places, of which the first takes some.
+                    if len(last) == 1 and len(set(route)) == length and (a.isdisjoint(b) or a < b):
+                        hope = seconds[first] * seconds[last] / seconds[()]
+                        hopes.setdefault(frozenset(route), (hope * (1 if a < b else 0.5), route))
+                for _, route in sorted(hopes.values())[:_MOST_COMBINED]:
+                    self.add_path(demand, route)
+
+    def work(self, demand: Demand, route: Route) -> Work:
+        path = demand.paths[route]
+        if path.work is None:
+            self._pause()
+            stored = {name: self.results[name].stored for name in route}
+            result, work = estimate(path.plan, self._examiner.statistics, stored)
+            rows = result.rows if demand.shape.rows is None else demand.shape.rows
+            path.work = returning(work, rows, len(result.variables))
+        return path.work
+
+    def resize(self, name: str, rows: float) -> None:
+        stored = self.results[name].stored
+        resized = cardinality.resized(stored.estimate, rows)
+        self.results[name].stored = replace(stored, estimate=resized)
+        for demand in self.demands.values():
+            for route, path in demand.paths.items():
+                if name in route:
+                    path.work = None
+
+
+def _efficient(
+    demand: Demand, seconds: Mapping[Route, float], size: Callable[[str], float], built: set[str]
+) -> list[Route]:
+    """The routes that save time, but for those that a smaller one for the same part beats."""
+    by_part: dict[frozenset[n.Triple], list[Route]] = {}
+    for route in sorted(seconds, key=lambda route: (sum(map(size, route)), route)):
+        rivals = by_part.setdefault(demand.paths[route].replaced, [])
+        best = min(seconds[each] for each in ((), *rivals))
+        if seconds[route] < 0.9 * best or (route and built.issuperset(route)):
+            rivals.append(route)
+    # Each part's quickest comes before any part's second.
+    ranked = [
+        (rank, seconds[route], route)
+        for routes in by_part.values()
+        for rank, route in enumerate(sorted(routes, key=seconds.__getitem__))
+    ]
+    return [route for *_, route in sorted(ranked)[: 2 * _PARTS]]
+
+
+def _triples(query: n.Query) -> Counter[n.Triple]:
+    return Counter(t for node in walk(query.plan) if isinstance(node, n.Bgp) for t in node.triples)

@@ -1,0 +1,94 @@
+"""Times and sizes as they are best known: measured, or else predicted in the light of what was."""
+
+import math
+import statistics
+from collections.abc import Mapping
+
+from bolster.runtime.monitor import Route
+from bolster.tuning.choice import Need, Way
+from bolster.tuning.costs.goals import Holding, Run
+from bolster.tuning.costs.metrics import DUCKDB, Metrics, Work, calibrated
+from bolster.tuning.flow import Demand, Flow
+from bolster.tuning.knowledge import Knowledge, Measured
+
+_DRIFT = 1.5  # a measurement no longer holds once the plan's work has changed by this factor
+_DOUBT = 0.1  # the weight of the uncorrected model, where a run of like length has 1
+_VALUE_BYTES = 8
+
+
+class Forecast:
+    def __init__(self, flow: Flow, knowledge: Knowledge, changes: Mapping[str, float]) -> None:
+        self._flow, self._knowledge, self._changes = flow, knowledge, changes
+        self.metrics = Metrics(DUCKDB)
+        self._size_bias = 1.0
+
+    def calibrate(self) -> None:
+        runs = [(m.work, m.seconds) for each in self._knowledge.times.values() for m in each]
+        self.metrics = calibrated(DUCKDB, runs)
+        whole = (size for size in self._knowledge.sizes.values() if size.is_whole)
+        self._size_bias = statistics.median([1, *(s.bytes / s.estimated_bytes for s in whole)])
+
+    def measured(self, demand: Demand, route: Route) -> Measured | None:
+        for each in self._knowledge.times.get(demand.shape.id, ()):
+            if each.route == route and route in demand.paths:
+                model = Metrics(DUCKDB)  # which stays the same between calibrations
+                ratio = model.seconds(self._flow.work(demand, route)) / model.seconds(each.work)
+                return each if 1 / _DRIFT < ratio < _DRIFT else None
+        return None
+
+    def predicted(self, demand: Demand, route: Route) -> float:
+        """The model's time, moved as far as it was off for runs of this shape of a like length."""
+        seconds = self.metrics.seconds(self._flow.work(demand, route))
+        error, weight = 0.0, _DOUBT
+        for each in self._knowledge.times.get(demand.shape.id, ()):
+            modelled = self.metrics.seconds(each.work)
+            likeness = min(seconds / modelled, modelled / seconds)
+            error += likeness * math.log(each.seconds / modelled)
+            weight += likeness
+        return seconds * math.exp(error / weight)
+
+    def seconds(self, demand: Demand, route: Route) -> float:
+        measured = self.measured(demand, route)
+        return measured.seconds if measured else self.predicted(demand, route)
+
+    def bytes(self, name: str) -> float:
+        estimated = self._flow.results[name].estimated_bytes
+        if (size := self._knowledge.sizes.get(name)) is None:
+            return estimated * self._size_bias
+        return size.bytes * estimated / size.estimated_bytes
+
+    def holding(self, name: str, size: float, is_ready: bool) -> Holding:
+        builds = self.changes_of(name) + (not is_ready)
+        return Holding(size, builds * self.metrics.seconds(self._flow.results[name].loading))
+
+    def changes_of(self, name: str) -> float:
+        return sum(self._changes.get(each, 0) for each in self._flow.results[name].wrappers)
+
+    def needs(self, usable: Mapping[str, bool], handicap: float) -> list[Need]:
+        """`usable` tells whether each result is built. If not, it is `handicap` times as slow."""
+        reads = dict.fromkeys(usable, 0.0)
+        for demand in self._flow.demands.values():
+            for name in {name for route in demand.paths for name in route if name in usable}:
+                reads[name] += demand.shape.frequency
+        # After each change of its sources, at least one query finds a result out of date.
+        chances = {
+            name: self._flow.results[name].option.candidate.coverage
+            * max(1 - self.changes_of(name) / max(count, 1e-9), 0)
+            for name, count in reads.items()
+        }
+        needs = []
+        for demand in self._flow.demands.values():
+            ways = []
+            for route in demand.paths:
+                if route and all(name in usable for name in route):
+                    run = self._run(demand, route, 1 if all(usable[n] for n in route) else handicap)
+                    ways.append(Way(route, run, math.prod(chances[name] for name in route)))
+            needs.append(Need(demand.shape.id, demand.frequency, self._run(demand, (), 1), ways))
+        return needs
+
+    def _run(self, demand: Demand, route: Route, factor: float) -> Run:
+        return Run(self.seconds(demand, route) * factor, _read(self._flow.work(demand, route)))
+
+
+def _read(work: Work) -> float:
+    return work.get("value read", 0) * _VALUE_BYTES + work.get("text byte read", 0)
