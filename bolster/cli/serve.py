@@ -22,14 +22,14 @@ def serve(
         typer.Option(help="Without it, use no materializations."),
     ] = True,
 ) -> None:
-    """Serve the SPARQL endpoint and the API."""
+    """Serve the console, the SPARQL endpoint and the API."""
     from bolster.server.serve import serve as run
     from bolster.workspace.folder import Folder
 
     folder = Folder(project)
 
     def ready(url: str) -> None:
-        say(f"Serving {folder.root} at {url}\nSPARQL endpoint: {url}/sparql")
+        say(f"Serving {folder.root} at {url}\nConsole: {url}/\nSPARQL endpoint: {url}/sparql")
         sample = shlex.quote("query=SELECT ?class (COUNT(*) AS ?n) { ?x a ?class } GROUP BY ?class")
         say(f"Try: curl -H 'Accept: text/csv' {url}/sparql --data-urlencode {sample}")
 

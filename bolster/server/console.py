@@ -1,13 +1,139 @@
 """The console, and what only it asks for."""
 
-from flask import Flask, Response, jsonify
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from flask import Flask, Response, jsonify, request, send_from_directory
+from pydantic import Field, StrictBool
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from bolster import __version__
+from bolster.catalog.documents import validated
+from bolster.errors import InvalidInput
+from bolster.model.keys import Keys
+from bolster.server import protocol
+from bolster.workspace import source_views
 from bolster.workspace.local import Workspace
+from bolster.workspace.overview import ontology_graph
+from bolster.workspace.uploads import checked_drafts, save_query, store_upload
+
+Body = TypeVar("Body", bound=Keys)
+MAX_UPLOAD = 256 * 2**20
+POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+_STATIC = Path(__file__).with_name("static")
+# The system's table of types may lack these or have them wrong, and browsers refuse such a module.
+_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css"}
+
+
+class Drafts(Keys):
+    files: dict[str, str] = Field(min_length=1, description="Each text, by its path in the project")
+
+
+class Preview(Drafts):
+    wrapper: str = Field(description="The name of the wrapper whose rows are wanted")
+
+
+class SavedQuery(Keys):
+    text: str
+    replace: StrictBool = False
+
+
+def is_public() -> bool:
+    """Whether the request is for the console's own files, which hold no data."""
+    return request.endpoint == "console_file" or (request.endpoint == "home" and _wants_page())
+
+
+def _wants_page() -> bool:
+    return request.accept_mimetypes.best_match(["application/json", "text/html"]) == "text/html"
+
+
+def _static(name: str) -> Response:
+    response = send_from_directory(_STATIC, name, mimetype=_TYPES.get(Path(name).suffix))
+    response.headers["Content-Security-Policy"] = POLICY
+    response.headers["Referrer-Policy"] = "no-referrer"
+    return response
+
+
+def _body(model: type[Body]) -> Body:
+    try:
+        given = json.loads(protocol.body_text())
+    except (ValueError, RecursionError) as error:
+        remedy = f"Send an object with the keys: {', '.join(model.model_fields)}."
+        raise InvalidInput("The body is not JSON", remedy) from error
+    return validated(model, given, "body", lambda _: None)
 
 
 def add_routes(app: Flask, workspace: Workspace) -> None:
     @app.get("/")
     def home() -> Response:
-        paths = sorted({rule.rule for rule in app.url_map.iter_rules()} - {"/"})
-        return jsonify(name="Bolster", version=__version__, paths=paths)
+        """The console for a browser; for other clients, the version and the paths."""
+        if _wants_page():
+            response = _static("index.html")
+        else:
+            paths = sorted({rule.rule for rule in app.url_map.iter_rules()} - {"/"})
+            response = jsonify(name="Bolster", version=__version__, paths=paths)
+        response.vary.add("Accept")
+        return response
+
+    @app.get("/console/<path:name>")
+    def console_file(name: str) -> Response:
+        """One of the console's scripts, styles and images."""
+        return _static(name)
+
+    @app.get("/api/ontology")
+    def ontology() -> Response:
+        """The concepts, features and links, and those that each wrapper covers."""
+        return jsonify(ontology_graph(workspace.current()[0].release))
+
+    @app.get("/api/sources")
+    def sources() -> Response:
+        """Every source, with its versions and its last arrival."""
+        return jsonify(source_views.sources(workspace))
+
+    @app.get("/api/sources/<path:name>")
+    def source(name: str) -> Response:
+        """A source's versions, arrivals, schemas and column profiles."""
+        return jsonify(source_views.source(workspace, name))
+
+    @app.get("/api/wrappers/<name>/rows")
+    def wrapper_rows(name: str) -> Response:
+        """A wrapper's first rows, and the triples that they state."""
+        from bolster.workspace.preview import sample
+
+        return jsonify(sample(workspace, name))
+
+    @app.put("/api/uploads/<path:name>")
+    def upload(name: str) -> tuple[Response, int]:
+        """Keeps the body as a new file in data/uploads/."""
+        request.max_content_length = MAX_UPLOAD
+        if (request.content_length or 0) > MAX_UPLOAD:
+            limit = f"An upload may have {MAX_UPLOAD // 2**20} MiB"
+            raise RequestEntityTooLarge(f"{limit}. Copy the file into the project instead.")
+        path, created = store_upload(workspace, name, request.stream)
+        return jsonify(path=path, created=created), 201 if created else 200
+
+    @app.post("/api/preview")
+    def preview_drafts() -> Response:
+        """A wrapper's first rows as they would be with these files, of which nothing is kept."""
+        from bolster.workspace.preview import preview
+
+        body = _body(Preview)
+        return jsonify(preview(workspace, checked_drafts(body.files), body.wrapper))
+
+    @app.post("/api/drafts")
+    def register_drafts() -> tuple[Response, int]:
+        """Adds new wrappers, ontology files and queries as one release, or none of them."""
+        from bolster.workspace.suggest import add_files
+
+        files = checked_drafts(_body(Drafts).files)
+        problems = add_files(workspace, files, sandboxed=True)
+        release = workspace.status()["release"]
+        return jsonify(files=list(files), release=release, problems=problems), 201
+
+    @app.put("/api/queries/<name>")
+    def put_query(name: str) -> tuple[Response, int]:
+        """Saves a query as queries/NAME.rq."""
+        body = _body(SavedQuery)
+        created = save_query(workspace, name, body.text, body.replace)
+        return jsonify(name=name, created=created), 201 if created else 200

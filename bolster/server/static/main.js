@@ -1,0 +1,100 @@
+// The shell: navigation, the theme, and the project's state.
+
+import { get } from "./lib/api.js";
+import { debounced, fill, h, icon } from "./lib/dom.js";
+import { followAlerts } from "./lib/events.js";
+import { sentence } from "./lib/format.js";
+import { currentRoute, href } from "./lib/routes.js";
+import { askForToken, takeTokenFromAddress } from "./lib/token.js";
+import { empty, iconButton, linkButton, load, notice, toast, toasts } from "./lib/ui.js";
+
+const SECTIONS = ["query", "graph", "sources", "alerts", "tuning"];
+// Each page's module, and the section that it is in. A module exports `page(route, signal)`.
+const PAGES = new Map([...SECTIONS.map((name) => [name, name]), ["add", "sources"], ["edit", "sources"]]);
+
+const count = h("span.count", { hidden: true });
+const links = SECTIONS.map((name) =>
+  h("a", { href: href(name) }, icon(name), h("span.label", null, sentence(name)), name === "alerts" && count));
+const connection = h("span.connection", { role: "status" });
+const release = h("span");
+const banner = h("div.banner");
+const content = h("div.contents");
+const main = h("main", { tabindex: -1 }, banner, content);
+let visit = new AbortController();
+
+async function show(event) {
+  takeTokenFromAddress();
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const route = currentRoute();
+  const name = route.page || "query";
+  links.forEach((link, n) => (link.ariaCurrent = SECTIONS[n] === PAGES.get(name) ? "page" : null));
+  document.title = `${sentence(PAGES.get(name) ?? "not found")} · Bolster`;
+  if (event && !links.includes(document.activeElement)) main.focus();
+  main.scrollTop = 0;
+  await load(content, async () => {
+    if (PAGES.has(name)) return (await import(`./pages/${name}.js`)).page(route, signal);
+    return empty("search", "There is no such page", "Check the address.", linkButton("Go to Query", href("query")));
+  });
+  refresh();
+}
+
+const refresh = debounced(async () => {
+  // A page reports a failure in its own place.
+  const [status, alerts] = await Promise.all(
+    ["api/status", "api/alerts"].map((url) => get(url, { background: true }).catch(() => null)));
+  if (status) {
+    release.textContent = `Release ${status.release}`;
+    fill(banner, status.warning && notice("warn", h("strong", null, "An edit was not applied"), h("p", null, status.warning)));
+  }
+  if (alerts) {
+    const open = alerts.filter((each) => each.state === "open");
+    fill(count, String(open.length), h("span.unseen", null, " open"));
+    count.hidden = !open.length;
+    count.classList.toggle("bad", open.some((each) => each.breaking));
+  }
+}, 100);
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+/** Going back to the system's theme follows the system again. */
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const system = prefersDark.matches ? "dark" : "light";
+  dataset.theme = (dataset.theme || system) === "dark" ? "light" : "dark";
+  if (dataset.theme === system) dataset.theme = "";
+  dispatchEvent(new Event("bolster:theme"));
+  localStorage.setItem("bolster:theme", dataset.theme);
+}
+
+function announce({ detail: { type, data } }) {
+  refresh();
+  if (type !== "alert.raised" || currentRoute().page === "alerts") return;
+  const link = h("a", { href: href("alerts", data.id) }, `${sentence(data.kind)} in ${data.wrapper ?? data.source}`);
+  toast(link, data.breaking ? "warn" : "info");
+}
+
+document.body.append(
+  h("button.button.skip", { type: "button", onclick: () => main.focus() }, "Skip to the page"),
+  h("div.rail", null,
+    h("div.brand", null, h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 }), h("span", null, "Bolster")),
+    h("nav", { "aria-label": "Pages" }, links),
+    h("div.rail-foot", null,
+      h("div.state.small.muted", null, connection, release),
+      iconButton("key", "Access token", () => askForToken("The token lets you change the project.")),
+      iconButton("theme", "Switch between light and dark", switchTheme))),
+  main,
+  toasts,
+);
+prefersDark.addEventListener("change", () => dispatchEvent(new Event("bolster:theme")));
+addEventListener("hashchange", show);
+addEventListener("focus", refresh);
+addEventListener("bolster:changed", refresh);
+addEventListener("bolster:alert", announce);
+addEventListener("bolster:connection", ({ detail: isLive }) => {
+  connection.textContent = isLive ? "Live" : "Offline";
+  connection.classList.toggle("live", isLive);
+  if (isLive) refresh();
+});
+show();
+followAlerts();
