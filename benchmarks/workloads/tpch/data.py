@@ -91,7 +91,8 @@ def make_project(root: Path, data: Path, variant: str = "plain") -> Path:
 
 def _wrappers(table: str, data: Path, variant: str) -> dict[str, dict[str, object]]:
     def wrapper(files: str, view: str) -> dict[str, object]:
-        return {"source": table, "read": {"path": f"{data}/{files}"}, "view": view}
+        read = {"path": f"{data}/{files}", "format": "parquet"}
+        return {"source": table, "read": read, "view": view}
 
     view = textwrap.dedent(VIEWS[table]).strip()
     if variant == "plain" or table not in AMOUNTS:
