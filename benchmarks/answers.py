@@ -43,9 +43,11 @@ def from_json(body: bytes) -> Answer:
     return Answer(names, [tuple(map(row.get, names)) for row in document["results"]["bindings"]])
 
 
-def from_arrow(table) -> Answer:
-    columns = (map(_from_sql, column.to_pylist()) for column in table.columns)
-    return Answer(tuple(table.column_names), list(zip(*columns, strict=True)))
+def from_engine(reply) -> Answer:
+    """Reads tuples or an Arrow table. The columns' names do not count."""
+    if not isinstance(reply, list):
+        reply = zip(*(column.to_pylist() for column in reply.columns), strict=True)
+    return Answer((), [tuple(map(_from_sql, row)) for row in reply])
 
 
 def _from_sql(value):
@@ -68,8 +70,6 @@ def fingerprint(body: bytes) -> int:
 def difference(found: Answer, expected: Answer) -> str | None:
     """How two bags of rows differ. Columns pair by name if they can, or else by position."""
     rows = found.rows
-    if len(found.names) != len(expected.names):
-        return f"{len(found.names)} columns, not {len(expected.names)}"
     if len(rows) != len(expected.rows):
         return f"{len(rows):,} rows, not {len(expected.rows):,}"
     if found.names != expected.names and sorted(found.names) == sorted(expected.names):
@@ -78,7 +78,7 @@ def difference(found: Answer, expected: Answer) -> str | None:
     ours, theirs = Counter(rows), Counter(expected.rows)
     unmatched = (sorted(bag.elements(), key=_order) for bag in (ours - theirs, theirs - ours))
     for one, other in zip(*unmatched, strict=True):
-        if not all(map(_is_close, one, other)):
+        if len(one) != len(other) or not all(map(_is_close, one, other)):
             return f"{one}, not {other}"
     return None
 

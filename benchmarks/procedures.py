@@ -1,6 +1,7 @@
 """The experiments that need more than running queries in turns."""
 
 import functools
+import os
 import platform
 import sys
 from collections.abc import Callable
@@ -129,11 +130,15 @@ def rewriting(run: Run) -> Timings:
 def start_up(run: Run) -> Timings:
     """Whole processes, in the project that `bolster init --example` makes."""
     output(*BOLSTER, "init", "--example", "--project", run.folder)
+    # Both get compiled modules, as after an installation, whatever this shell's settings.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    environment["PYTHONPYCACHEPREFIX"] = str(run.folder / ".compiled")
+    process = functools.partial(output, cwd=run.folder, env=environment)
     imports = [sys.executable, "-c", "import duckdb, pyarrow, pyoxigraph"]
     query = [*BOLSTER, "query", "lag-ratio", "--format", "json"]
-    ours = Work("bolster", lambda *_: output(*query, cwd=run.folder).encode())
+    ours = Work("bolster", lambda *_: process(*query).encode())
     ours.rows = answers.from_json
-    python = Work("python", lambda *_: output(*imports, cwd=run.folder))
+    python = Work("python", lambda *_: process(*imports))
     python.version = platform.python_version()
     run.started += [ours, python]
     return run.compare([ours, python], {"lag-ratio": fixed("")})

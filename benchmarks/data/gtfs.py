@@ -15,7 +15,7 @@ _SETS = {"madrid": ("madrid-feed.zip", "original"), "generated": ("generated-sca
 _KEYS = {
     "agency": ("agency_id",),
     "calendar": ("service_id",),
-    "calendar_dates": ("service_id", "date"),
+    "calendar_dates": ("service_id", "date_text"),
     "feed_info": ("feed_publisher_name",),
     "routes": ("route_id",),
     "trips": ("trip_id",),
@@ -57,7 +57,7 @@ def data(folder: Path, which: str) -> Data:
     files = cache.cached(name, lambda out: _unpack(archive, out))
 
     def mapping() -> str:
-        text = (suite / "gtfs-rdb.r2rml.ttl").read_text()
+        text = (suite / "gtfs-rdb.r2rml.ttl").read_text().replace("{date}", "{date_text}")
         for table in _KEYS:
             text = text.replace(f'"{table.upper()}"', f'"{table}"')
         return text
@@ -81,6 +81,8 @@ def _rows(files: Path, table: str) -> str:
     with path.open(encoding="utf-8-sig") as lines:
         names = next(csv.reader(lines))
     columns = [_CASTS.get(name, "{}").format(f'"{name}"') + f' AS "{name}"' for name in names]
+    if table == "calendar_dates":  # an IRI holds the date as the file spells it
+        columns.append('"date" AS date_text')
     if table == "shapes":  # the mapping reads a column that the files lack
         columns.append("CAST(NULL AS DOUBLE) AS shape_dist_traveled")
     return f"SELECT {', '.join(columns)} FROM read_csv('{path}', all_varchar = true)"

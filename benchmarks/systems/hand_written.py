@@ -15,17 +15,25 @@ class HandWritten(System):
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__("sql", f"DuckDB {duckdb.__version__}")
         self._connection, self._local = connection, threading.local()
+        self._is_large = False
 
     def ask(self, case: Case, timeout: float):
         if not hasattr(self._local, "cursor"):
             self._local.cursor = self._connection.cursor()
+        cursor = self._local.cursor
         try:
-            return self._local.cursor.sql(case.sql).to_arrow_table()
+            # Tuples are the quickest way out for a few rows, and Arrow for many.
+            if self._is_large:
+                reply = cursor.sql(case.sql).to_arrow_table()
+            else:
+                reply = cursor.execute(case.sql).fetchall()
         except duckdb.Error as error:
             raise Failed(str(error)) from error
+        self._is_large = len(reply) > 500
+        return reply
 
     def rows(self, reply) -> Answer:
-        return answers.from_arrow(reply)
+        return answers.from_engine(reply)
 
 
 @contextmanager

@@ -26,7 +26,8 @@ def oxigraph(data: Data, timeout: float = 10) -> Endpoint:
         return seconds
 
     version = output(tool, "--version").split()[-1]
-    name = f"oxigraph-{data.name}-{cache.digest(version)}"
+    declared = [file.read_text() for file in sorted(data.project.glob("[ow]*/*.*"))]
+    name = f"oxigraph-{data.name}-{cache.digest(version, declared)}"
     folder, figures = cache.database(name, load)
     command = [tool, "serve-read-only", "--location", folder / "store"]
     command += ["--timeout-s", math.ceil(timeout)]

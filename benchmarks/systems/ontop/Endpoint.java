@@ -1,24 +1,30 @@
+import com.google.common.collect.ImmutableSet;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import it.unibz.inf.ontop.injection.OntopStandaloneSQLConfiguration;
 import it.unibz.inf.ontop.rdf4j.repository.OntopRepository;
 import it.unibz.inf.ontop.rdf4j.repository.impl.OntopVirtualRepository;
+import it.unibz.inf.ontop.spec.OBDASpecInput;
+import it.unibz.inf.ontop.spec.OBDASpecificationExtractor;
+import it.unibz.inf.ontop.spec.ontology.owlapi.OWLAPITranslatorOWL2QL;
 import java.io.BufferedOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
+import java.util.Optional;
 import java.util.concurrent.Executors;
 import org.eclipse.rdf4j.query.QueryResults;
 import org.eclipse.rdf4j.query.resultio.sparqljson.SPARQLResultsJSONWriter;
 import org.eclipse.rdf4j.rio.helpers.BasicWriterSettings;
+import org.semanticweb.owlapi.apibinding.OWLManager;
 import org.slf4j.LoggerFactory;
 
 /**
  * Ontop over HTTP on loopback: its RDF4J repository, streamed through RDF4J's JSON writer.
  *
  * <p>Arguments: the seconds that a query may run, and the port. The working folder has
- * ontop.properties and mapping.ttl, and may have lenses.json.
+ * ontop.properties and mapping.ttl, and may have lenses.json or ontology.owl.
  */
 public class Endpoint {
   interface Handler {
@@ -57,15 +63,31 @@ public class Endpoint {
     server.start();
   }
 
-  static OntopStandaloneSQLConfiguration configuration() {
-    OntopStandaloneSQLConfiguration.Builder<?> builder =
-        OntopStandaloneSQLConfiguration.defaultBuilder();
-    builder.propertyFile(new File("ontop.properties"));
-    builder.r2rmlMappingFile(new File("mapping.ttl"));
+  static OntopStandaloneSQLConfiguration.Builder<?> builder() {
+    return OntopStandaloneSQLConfiguration.defaultBuilder().propertyFile("ontop.properties");
+  }
+
+  static OntopStandaloneSQLConfiguration configuration() throws Exception {
+    var builder = builder();
+    builder.r2rmlMappingFile("mapping.ttl");
     if (new File("lenses.json").exists()) {
-      builder.lensesFile(new File("lenses.json"));
+      builder.lensesFile("lenses.json");
     }
-    return builder.build();
+    File ontology = new File("ontology.owl");
+    return ontology.exists() ? withOntology(builder.build(), ontology) : builder.build();
+  }
+
+  static OntopStandaloneSQLConfiguration withOntology(
+      OntopStandaloneSQLConfiguration mapped, File file) throws Exception {
+    var owl = OWLManager.createOWLOntologyManager().loadOntologyFromOntologyDocument(file);
+    var injector = mapped.getInjector();
+    var ontology = injector.getInstance(OWLAPITranslatorOWL2QL.class).translateAndClassify(owl);
+    var specification = injector.getInstance(OBDASpecificationExtractor.class).extract(
+        OBDASpecInput.defaultBuilder().build(),
+        mapped.loadProvidedPPMapping(),
+        Optional.of(ontology),
+        ImmutableSet.of());
+    return builder().obdaSpecification(specification).build();
   }
 
   static void serve(HttpServer server, String path, Handler handler) {

@@ -123,24 +123,34 @@ def ontop_postgresql(data: Data, timeout: float = 10) -> Iterator[Ontop]:
 
 @contextmanager
 def ontop_duckdb(data: Data, timeout: float = 10) -> Iterator[Ontop]:
-    """Lenses declare the keys, since DuckDB's own constraints would only slow its load."""
+    """Lenses declare the keys, since DuckDB's own constraints would only slow its load.
+
+    Decimals become doubles: Ontop computes in DECIMAL(38, 18), where one product overflows.
+    """
 
     def load(folder: Path) -> None:
         with duckdb.connect(folder / "data.duckdb") as engine:
             for table in data.tables:
-                engine.execute(f"CREATE TABLE {_stored(table)} AS {table.rows}")
+                kept = ", ".join(
+                    f"{quoted(name)}{'::DOUBLE' * kind.startswith('DECIMAL')} AS {quoted(name)}"
+                    for name, kind, _ in columns(engine, table.rows)
+                )
+                engine.execute(
+                    f"CREATE TABLE {_stored(table)} AS SELECT {kept} FROM ({table.rows})"
+                )
             engine.execute("ANALYZE")
             keys = {table.name: table.key for table in data.tables}
             lenses = [_lens(engine, table, keys) for table in data.tables]
         (folder / "lenses.json").write_text(json.dumps({"relations": lenses}))
 
     back_end = f"DuckDB {_version(_installed(), 'duckdb_jdbc')}"
-    folder, figures = cache.database(f"duckdb-{data.name}-{cache.digest(data.tables)}", load)
+    folder, figures = cache.database(f"native-{data.name}-{cache.digest(data.tables)}", load)
     properties = {
         "jdbc.url": f"jdbc:duckdb:{folder}/data.duckdb;access_mode=READ_ONLY",
         "jdbc.driver": "org.duckdb.DuckDBDriver",
     }
-    files = {"mapping.ttl": data.mapping(), "lenses.json": (folder / "lenses.json").read_text()}
+    mapping = re.sub(r"(xsd:|XMLSchema#)decimal\b", r"\1double", data.mapping())
+    files = {"mapping.ttl": mapping, "lenses.json": (folder / "lenses.json").read_text()}
     with _running("ontop-duckdb", back_end, timeout, properties, files) as system:
         system.figures |= figures
         yield system

@@ -1,25 +1,44 @@
-<!-- The jars of Endpoint.java. ontop-cli is not published to Maven after version 3. -->
+<!-- The jars of Endpoint.java. Maven has no ontop-cli later than version 3, so these are its parts. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>bolster.benchmarks</groupId>
   <artifactId>ontop-endpoint</artifactId>
   <version>1</version>
   <packaging>pom</packaging>
+  <properties>
+    <ontop.version>5.5.0</ontop.version>
+  </properties>
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>org.eclipse.rdf4j</groupId>
+        <artifactId>rdf4j-bom</artifactId>
+        <version>5.1.4</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
   <dependencies>
     <dependency>
       <groupId>it.unibz.inf.ontop</groupId>
       <artifactId>ontop-rdf4j</artifactId>
-      <version>5.5.0</version>
+      <version>${ontop.version}</version>
     </dependency>
     <dependency>
       <groupId>it.unibz.inf.ontop</groupId>
       <artifactId>ontop-system-sql-core</artifactId>
-      <version>5.5.0</version>
+      <version>${ontop.version}</version>
+    </dependency>
+    <!-- Only reads an OWL file at start-up. Maven has no later one. -->
+    <dependency>
+      <groupId>it.unibz.inf.ontop</groupId>
+      <artifactId>ontop-mapping-owlapi</artifactId>
+      <version>5.1.2</version>
     </dependency>
     <dependency>
       <groupId>org.eclipse.rdf4j</groupId>
       <artifactId>rdf4j-queryresultio-sparqljson</artifactId>
-      <version>5.1.4</version>
     </dependency>
     <dependency>
       <groupId>org.duckdb</groupId>
