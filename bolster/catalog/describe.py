@@ -20,6 +20,10 @@ def source_iri(name: str) -> str:
     return f"{BOL}source:{iri_safe(name)}"
 
 
+def attribute_iri(wrapper: str, name: str) -> str:
+    return f"{wrapper_iri(wrapper)}/attribute/{iri_safe(name)}"
+
+
 def global_graph(ontology: Ontology) -> Iterator[Statement]:
     """What the BDI vocabulary adds to the ontology's own triples."""
     for name in ontology.superclasses:
@@ -55,7 +59,7 @@ def source_graph(wrapper: Wrapper) -> Iterator[Statement]:
     for atom in wrapper.stated:
         if isinstance(atom.object, Attribute) and isinstance(atom.predicate, Iri):
             name = atom.object.name
-            attribute = f"{node}/attribute/{iri_safe(name)}"
+            attribute = attribute_iri(wrapper.name, name)
             yield node, BDI_SOURCE + "hasAttribute", Iri(attribute)
             yield attribute, TYPE, Iri(BDI_SOURCE + "Attribute")
             yield attribute, BOL + "name", Literal(name)

@@ -17,7 +17,7 @@ from bolster.catalog.view import Overrides, View, read_view
 from bolster.errors import InvalidInput, Unsupported
 from bolster.model.declaration import NO_VIEW, Declaration
 from bolster.model.entailment import saturate
-from bolster.model.fields import dotted, unquoted
+from bolster.model.fields import dotted, name_of, unquoted
 from bolster.model.formats import QUAD_FORMATS, RDF_FORMATS
 from bolster.model.ontology import Ontology
 from bolster.model.terms import Iri, Var
@@ -202,8 +202,7 @@ def _formula(text: str) -> Formula:
 
 
 def _column(written: list[str]) -> str:
-    names = list(map(unquoted, written))
-    return dotted(names) if len(names) > 1 else names[0]
+    return name_of(list(map(unquoted, written)))
 
 
 def _with_fields(formula: Formula) -> Formula:

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from bolster.model.database_keys import DatabaseKeys
 from bolster.model.keys import Keys, Texts
-from bolster.model.url_keys import UrlKeys
+from bolster.model.url_keys import Seconds, UrlKeys
 
 Policy = Literal["fail", "skip"]
 Format = Literal[
@@ -20,6 +20,7 @@ class Read(UrlKeys, DatabaseKeys):
     path: str = ""
     format: Format | None = None
     exclude: Texts = ()
+    only: Texts = ()
     member: str | None = None
     sheet: str | None = None
     records: str | None = Field(default=None, min_length=1)
@@ -103,3 +104,5 @@ class Declaration(Keys):
     on_bad_value: Policy = "fail"
     on_bad_row: Policy = "fail"
     on_missing_key: Policy = "fail"
+    on_shift: Literal["fail", "accept"] = "fail"
+    arrives_every: Seconds | None = Field(default=None, gt=0)

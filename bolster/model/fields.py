@@ -1,7 +1,7 @@
 """A nested field is a column whose name has dots: `address.city`, or `a."b.c"`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 _SEGMENT = r'"(?:[^"]|"")+"|[^."]+'
@@ -12,6 +12,11 @@ def dotted(segments: Iterable[str]) -> str:
         '"' + each.replace('"', '""') + '"' if re.search(r'[."]', each) else each
         for each in segments
     )
+
+
+def name_of(path: Sequence[str]) -> str:
+    """A column that is no field goes by its name as it is."""
+    return dotted(path) if len(path) > 1 else path[0]
 
 
 @lru_cache(maxsize=4096)

@@ -14,6 +14,10 @@ _MARKED = re.compile(r"[A-Za-z]{1,2}_")
 _LONGEST = 60
 _MONTHS = {name.lower()[:n] for name in calendar.month_name[1:] for n in (3, None)}
 _FILLERS = {"data", "snappy", "zstd", *_MONTHS}
+# Names of digits that nobody adds up, and that may start with a zero or end in `.10` tomorrow.
+_CODES = re.compile(
+    r"\b(zip|post ?code|postal|plz|fips|(tele)?phone|fax|isbn|ean|iban|ssn)(code)?\b"
+)
 _EDITION = re.compile(r"(?i)(?<![a-z])(v|q|part[-_]?)?\d+")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(-c\d+)?")
 
@@ -92,6 +96,10 @@ def identified(name: tuple[str, ...]) -> tuple[str, ...] | None:
     # Written as one word. `paid` and `valid` are too short to pass.
     glued = re.fullmatch(r"(.{3,})key|(.{4,})id", name[-1])
     return (*name[:-1], glued[1] or glued[2]) if glued else None
+
+
+def is_code(name: str) -> bool:
+    return _CODES.search(" ".join(words(name))) is not None
 
 
 def naming(stem: tuple[str, ...], table: tuple[str, ...]) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bolster.model.declaration import Declaration
 from bolster.model.facts import Table
-from bolster.model.fields import root_of
+from bolster.model.fields import root_of, segments
 from bolster.model.formats import RDF_FORMATS
 from bolster.model.templates import iri_safe
 from bolster.model.views import Atom, Attribute
@@ -161,8 +161,25 @@ class Wrapper:
 
     @cached_property
     def required_columns(self) -> tuple[str, ...]:
-        rules = self.declaration.columns
-        return tuple(c for c in self.columns if c not in rules or not rules[c].optional)
+        return tuple(each for each in self.columns if not self.is_optional(each))
+
+    def is_optional(self, column: str) -> bool:
+        rules = self.declaration.columns.get(column)
+        return bool(rules and rules.optional)
+
+    def path_of(self, column: str, within: str | None = None) -> tuple[str, ...]:
+        """From the record down, whatever the entries of `unnest` are named."""
+        root, *fields = segments(column)
+        start = self.unnest[root].column if root in self.unnest and root != within else None
+        return (*(self.path_of(start, root) if start else (root,)), *fields)
+
+    @cached_property
+    def _only(self) -> frozenset[str]:
+        return frozenset(self.declaration.read.only)
+
+    def claims(self, file: str) -> bool:
+        """Whether `read.only` names the file, as `path` would or by its base name."""
+        return file in self._only or file.rpartition("/")[2] in self._only
 
 
 def wrapper_iri(name: str) -> str:

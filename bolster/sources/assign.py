@@ -67,6 +67,7 @@ def _choose(file: FileVersion, headers: Mapping[Wrapper, Header]) -> Wrapper | P
     names = {wrapper: _present(wrapper, header) for wrapper, header in headers.items()}
     lacks = {w: [c for c in w.required_columns if loose(c) not in names[w]] for w in headers}
     fits = {w: names[w] & set(map(loose, w.columns)) for w in headers if not lacks[w]}
+    fits = {w: own for w, own in fits.items() if not headers[w].lacking} or fits
     best = _fullest(fits)
     if len(best) > 1:  # they may differ only in the fields of a list's elements
         best = _fullest({w: {c for e in w.unnest for c in w.fields_of(e)} for w in best}) or best
@@ -77,7 +78,10 @@ def _choose(file: FileVersion, headers: Mapping[Wrapper, Header]) -> Wrapper | P
     if fits:
         cause = f"{file.name} fits {' and '.join(w.name for w in best or fits)} equally well"
         return Problem(
-            "unmatched", cause, "List a telling column under `columns`, or narrow a `path`."
+            "unmatched",
+            cause,
+            "List a telling column under `columns`, or narrow a `path`.",
+            file=file.name,
         )
     closest = min(lacks, key=lambda wrapper: len(lacks[wrapper]))
     cause = (
@@ -86,7 +90,10 @@ def _choose(file: FileVersion, headers: Mapping[Wrapper, Header]) -> Wrapper | P
     )
     found = ", ".join(headers[closest].names[:30])
     return Problem(
-        "unmatched", cause, f"Add a wrapper for its columns ({found}), or add it to read.exclude."
+        "unmatched",
+        cause,
+        f"Add a wrapper for its columns ({found}), or add it to read.exclude.",
+        file=file.name,
     )
 
 
@@ -108,4 +115,4 @@ def _hidden_rename(
         f"but its new column '{min(unknown)}' may be '{absent[0]}' renamed"
     )
     remedy = f"Add a wrapper for it, or list an unrelated column as optional in {chosen.file}."
-    return Problem("unmatched", cause, remedy, tuple(lost))
+    return Problem("unmatched", cause, remedy, tuple(lost), file=file.name)

@@ -14,6 +14,7 @@ from bolster.sources.checks import Check, Value
 from bolster.sources.columns import Cleaned, Columns
 from bolster.sources.forms import remedy_for
 from bolster.sources.parse import NESTED, is_blank, natural_datatype
+from bolster.sources.problems import Problem
 from bolster.sources.raw import Raw, Reading, loose
 from bolster.sql import text as sql
 from bolster.sql.spelling import NO_ZONE, sql_types
@@ -43,6 +44,11 @@ _TWO_WAYS = ", and the column does not settle which way to read that"
 
 class Unfit(SourceError):
     """An expression cannot be computed for this file at all."""
+
+    missing: str | None = None  # the column, if that is why
+
+    def problem(self, file: str, lacking: tuple[str, ...] | None) -> Problem:
+        return Problem("unfit", self.cause, self.remedy, lacking, column=self.missing, file=file)
 
 
 class Attributes:
@@ -103,7 +109,9 @@ class Attributes:
                 + f" Correct {file}, mark the column optional,"
                 + " or add a wrapper for the file's schema version."
             )
-        raise Unfit(f"{self._name} has no column '{name}'", remedy)
+        unfit = Unfit(f"{self._name} has no column '{name}'", remedy)
+        unfit.missing = name
+        raise unfit
 
     def _column(self, name: str, datatype: str | None) -> Value:
         """With no `datatype`, it is read as the one that was found at registration."""
@@ -152,7 +160,7 @@ class Attributes:
         remedy = f"Correct it, {_advice(datatype, column)}or set on_bad_value: skip."
         if datatype == STRING and column:
             remedy = "Add a list to `unnest`, name an object's field, or set on_bad_value: skip."
-        check = Check("bad_value", failed, f"{what} has ", cleaned.value, after, remedy)
+        check = Check("bad_value", failed, f"{what} has ", cleaned.value, after, remedy, column)
         if not (column and parser.form and parser.form.doubt != sql.FALSE):
             return Value(value, sql_type, (check,), parsed)
         doubt = sql.coalesce(parser.form.doubt, sql.FALSE)

@@ -13,11 +13,16 @@ from typing import Any
 from bolster.sources.files import current_stamp
 
 # Raised whenever staging would give another result, so that nothing staged before is used.
-STAGING_VERSION = 5
+STAGING_VERSION = 6
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(repr((STAGING_VERSION, *parts)).encode(errors="replace")).hexdigest()[:24]
+    return lasting_digest(STAGING_VERSION, *parts)
+
+
+def lasting_digest(*parts: object) -> str:
+    """For what the catalogue remembers, and must find again after an upgrade."""
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:24]
 
 
 def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:

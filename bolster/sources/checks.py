@@ -8,8 +8,10 @@ from bolster.model.views import Attribute
 from bolster.model.wrapper import KeyedValues
 from bolster.sources.columns import Layers
 from bolster.sources.parse import Parsed
-from bolster.sources.problems import Category, counted, quoted
+from bolster.sources.problems import Category, Problem, counted, quoted
 from bolster.sql import text as sql
+
+_EXAMPLES = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +24,33 @@ class Check:
     shown: str
     after: str
     remedy: str
+    column: str | None = None
 
-    def describe(self, layers: Layers, where: str | None, count: int) -> str:
-        first = [f"min({ROW_COLUMN})", f"arg_min({sql.cast(self.shown, 'VARCHAR')}, {ROW_COLUMN})"]
-        row, value = layers.measure(first, sql.and_(self.failed, where or sql.TRUE))
-        return f"row {row + 1}: {self.before}{quoted(value)}{self.after}{counted(count, 'row')}"
+    def problem(
+        self,
+        file: str,
+        layers: Layers,
+        where: str | None,
+        count: int,
+        lacking: tuple[str, ...] | None,
+    ) -> Problem:
+        shown = sql.cast(self.shown, "VARCHAR")
+        first = [f"min({ROW_COLUMN})", f"arg_min({shown}, {ROW_COLUMN})"]
+        usual = f"approx_top_k(left({shown}, 80), {_EXAMPLES})"
+        row, value, examples = layers.measure(
+            [*first, usual], sql.and_(self.failed, where or sql.TRUE)
+        )
+        cause = f"{file}, row {row + 1}: {self.before}{quoted(value)}{self.after}"
+        return Problem(
+            self.category,
+            cause + counted(count, "row"),
+            self.remedy,
+            lacking,
+            column=self.column,
+            examples=tuple(examples or ()),
+            file=file,
+            count=count,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,4 +79,7 @@ def lost_values(
         value = values[attribute].sql
         failed = sql.and_(missing, sql.not_null(value))
         before = f"the key of {node.node} ({names}) is empty, so its {attribute.name} "
-        yield attribute, Check("missing_key", failed, before, value, " would be lost", remedy)
+        yield (
+            attribute,
+            Check("missing_key", failed, before, value, " would be lost", remedy, names),
+        )

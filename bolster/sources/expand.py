@@ -58,7 +58,7 @@ def joined_problem(wrapper: Wrapper, entry: str, problem: Problem) -> Problem | 
         return None
     cause = f"in the joined wrapper {lookup.name}, {problem.cause}"
     lacking, agreed = _lacking(wrapper, entry), problem.skipped_by(lookup.rows)
-    return replace(problem, cause=cause, attributes=lacking, agreed=agreed)
+    return replace(problem, cause=cause, attributes=lacking, agreed=agreed, column=None)
 
 
 def _lacking(wrapper: Wrapper, entry: str) -> tuple[str, ...] | None:
@@ -180,12 +180,8 @@ class _Expansion:
     def _report(self, entry: str, attributes: Attributes, checks: tuple[Check, ...]) -> None:
         for check in checks:
             if count := attributes.layers.measure([f"count_if({check.failed})"])[0]:
-                cause = (
-                    f"{self._reading.file.name}, {check.describe(attributes.layers, None, count)}"
-                )
-                self._problems.append(
-                    Problem(check.category, cause, check.remedy, _lacking(self._wrapper, entry))
-                )
+                file, lacking = self._reading.file.name, _lacking(self._wrapper, entry)
+                self._problems.append(check.problem(file, attributes.layers, None, count, lacking))
 
     def _advance(self, entry: str, source: str, on: str, kept: str = sql.TRUE) -> None:
         """Gives each row of `source` the entry's elements: all, or only the first."""
@@ -222,7 +218,7 @@ class _Expansion:
                 column = RawColumn(value.sql, value.type, untyped=value.type == "VARCHAR[]")
         except Unfit as unfit:
             self._problems.append(
-                Problem("unfit", unfit.cause, unfit.remedy, _lacking(self._wrapper, entry))
+                unfit.problem(self._reading.file.name, _lacking(self._wrapper, entry))
             )
             column = RawColumn(sql.NULL, '"NULL"')
         names = wrapper.fields_of(entry)

@@ -13,6 +13,13 @@ PRESUMED = "presumed"  # nothing settles it, but the format has decimal points
 # By a column's name after "number " or "date ": its form, and a file that shows it.
 Found = dict[str, list[str]]
 
+NO_VALUE = ("NA", "N/A", "#N/A", "NULL", "NONE", "NIL", r"\N", "-", "--", "?", ".")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_DAYS = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d.%m.%Y")
+DAY_FIRST_FORMATS = tuple(day + clock for day in _DAYS for clock in _CLOCKS)
+MONTH_FIRST_FORMATS = tuple(
+    f"%m{each[2]}%d{each[5:]}" for each in DAY_FIRST_FORMATS if "." not in each
+)
 _SPACES = " \xa0\u202f\u2009'\u2019"
 _TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _REST = r"(?:,?[ T].*)?"

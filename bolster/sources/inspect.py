@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from bolster.engines.duck import Engine
+from bolster.engines.duck import Engine, Session
 from bolster.errors import EngineError, InvalidInput, SourceError
 from bolster.model.release import ONTOLOGY
 from bolster.model.wrapper import RECORD_COLUMN, Wrapper
@@ -33,7 +33,7 @@ from bolster.vocabulary import ONTOLOGY_GRAPH
 Types = dict[str, list[str]]  # for each column that has values, the datatypes that all of them have
 LARGE = 2**23  # bytes
 # These are not cached: a full disk or a lack of permission may pass while the file stays as it is.
-_READ_ERRORS = (OSError, UnicodeError, SourceError, EngineError, InvalidInput, csv.Error)
+READ_ERRORS = (OSError, UnicodeError, SourceError, EngineError, InvalidInput, csv.Error)
 
 
 @lru_cache(maxsize=4096)
@@ -68,15 +68,15 @@ class Inspector:
     def header(self, wrapper: Wrapper, file: FileVersion) -> Header | Problem:
         def question(reading: Reading) -> Any:
             found = readers.header(reading)
-            return found.names, found.empty
+            return found.names, found.empty, readers.lacking(reading)
 
         try:
             if wrapper.format in ("csv", "tsv"):
                 return _csv_header(wrapper, file)
-            names, empty = self._ask(wrapper, (file,), "header", question)
-        except _READ_ERRORS as error:
+            names, empty, lacking = self._ask(wrapper, (file,), "columns", question)
+        except READ_ERRORS as error:
             return _problem(wrapper, file, error)
-        return Header(tuple(names), empty)
+        return Header(tuple(names), empty, tuple(lacking))
 
     def possible_types(self, wrapper: Wrapper, batch: Batch, names: list[str]) -> list[Types]:
         def question(reading: Reading) -> Types | None:
@@ -88,7 +88,7 @@ class Inspector:
 
         try:
             found = self._ask(wrapper, batch, f"types-{digest(names)}", question)
-        except _READ_ERRORS:  # staging reports it
+        except READ_ERRORS:  # staging reports it
             found = {} if len(batch) == 1 else None
         if found is None:
             return [each for file in batch for each in self.possible_types(wrapper, (file,), names)]
@@ -111,7 +111,7 @@ class Inspector:
 
         try:
             found = self._ask(wrapper, batch, topic, question, target)
-        except _READ_ERRORS as error:
+        except READ_ERRORS as error:
             if len(batch) == 1:
                 return [(str(target), Piece(problems=(_problem(wrapper, batch[0], error),)))]
             found = None
@@ -157,14 +157,21 @@ class Inspector:
         product: Path | None = None,
     ) -> Any:
         def answer() -> Any:
-            in_place = (file for file in batch if wrapper.format == "parquet" or file.size > LARGE)
-            folders = self.folders(in_place)
-            folders = folders.union(*(each.folders for each in wrapper.lookups.values()))
-            with self._engine.session(folders) as session, self._folder() as scratch:
+            with self.bench(wrapper, batch) as (session, scratch):
                 return question(Reading(wrapper, batch[0], session, scratch))
 
         name = f"{cache_key(wrapper, batch)}.{topic}"
         return self.cache.remember(wrapper.name, name, answer, product)
+
+    @contextmanager
+    def bench(
+        self, wrapper: Wrapper, files: Iterable[FileVersion]
+    ) -> Iterator[tuple[Session, Path]]:
+        """A connection that may read the files, and a scratch folder."""
+        in_place = (file for file in files if wrapper.format == "parquet" or file.size > LARGE)
+        folders = self.folders(in_place).union(*(each.folders for each in wrapper.lookups.values()))
+        with self._engine.session(folders) as session, self._folder() as scratch:
+            yield session, scratch
 
     @contextmanager
     def _folder(self) -> Iterator[Path]:
@@ -202,4 +209,4 @@ def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Pa
 def _problem(wrapper: Wrapper, file: FileVersion, error: Exception) -> Problem:
     problem = unreadable(file.name, error)
     cause = unexpand(problem.cause, [wrapper.declaration.read.location])
-    return Problem(problem.category, cause, problem.remedy)
+    return Problem(problem.category, cause, problem.remedy, file=file.name)

@@ -27,6 +27,11 @@ _RECORD_BYTES, _MOST_BYTES = 2**24, 2**32 - 1
 
 
 def read(reading: Reading) -> Raw:
+    return rows(reading, load_records(reading))
+
+
+def load_records(reading: Reading) -> list[Problem]:
+    """Makes the table `records`."""
     path, is_array = _documents(reading)
     records = reading.wrapper.declaration.read.records
     steps = parse_records(records) if records else ()
@@ -34,13 +39,13 @@ def read(reading: Reading) -> Raw:
         steps = ()
     if not steps:
         _load(reading, path, is_array)
-        return rows(reading)
+        return []
     taken = _load_elements(reading, path, steps)
     if not taken:
         _load(reading, path, False, longest=path.stat().st_size)
     problems = _broken_lines(reading)
     _descend(reading, steps[taken:], str(records))
-    return rows(reading, problems)
+    return problems
 
 
 def rows(reading: Reading, problems: list[Problem] | None = None, untyped: bool = False) -> Raw:

@@ -116,7 +116,13 @@ class Nested:
         keys = keys or (xml_spellings(key, shapes) if parent.untyped else [])
         is_list = f"{json_type} = 'ARRAY'"
         any_list = f"SELECT bool_or({is_list}) FROM {self.source}"
-        if shapes and not keys and not self.session.row(any_list)[0]:
+        is_scalar = f"{json_type} NOT IN ('OBJECT', 'NULL') AND {text} <> ''"
+        any_scalar = f"SELECT bool_or({is_scalar}) FROM {self.source}"
+        if (
+            not keys
+            and (shapes or (not parent.untyped and self.session.row(any_scalar)[0]))
+            and not self.session.row(any_list)[0]
+        ):
             return None
         paths = [sql.string(pointer(each)) for each in keys or [key]]
         texts = sql.coalesce(*(f"json_extract_string({value}, {each})" for each in paths))

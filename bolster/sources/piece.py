@@ -69,7 +69,7 @@ class Piece:
             recipe and Recipe(tuple(map(tuple, recipe["layers"])), recipe["where"]),
             tuple(Cells(kind(c["kind"]), tuple(c["sql"]), c["nullable"]) for c in data["cells"]),
             tuple(data["types"]),
-            tuple(Problem(**p) for p in data["problems"]),
+            tuple(Problem(**{**p, "examples": tuple(p["examples"])}) for p in data["problems"]),
             data["predicates"],
             tuple(data["classes"]),
             data["forms"],

@@ -3,16 +3,20 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from bolster.catalog.store import Catalog
 from bolster.engines.duck import Engine
+from bolster.errors import SourceError
 from bolster.model.release import ONTOLOGY, Release
 from bolster.model.wrapper import Survey, Wrapper
 from bolster.sources.databases import Databases
+from bolster.sources.drift.feeds import feeds_of
+from bolster.sources.drift.guard import Guard
+from bolster.sources.drift.profiles import Profiles
 from bolster.sources.files import current_stamp
 from bolster.sources.inspect import Inspector, cache_key
 from bolster.sources.piece import assemble_quads
@@ -24,6 +28,7 @@ from bolster.sources.shares import share_of
 from bolster.sources.tables import Tables, untyped_columns
 
 __all__ = ["Pin", "Sources"]
+_PROFILED_AT_ONCE = 8  # feeds
 _GRACE = 60  # seconds, for what was staged from a URL: each query may get another reply
 
 
@@ -38,11 +43,16 @@ class Sources:
         catalog: Callable[[], AbstractContextManager[Catalog]] | None = None,
     ) -> None:
         """With no `catalog`, nothing is profiled or remembered."""
-        self._root = root
+        self._root, self.state, self.engine = root, state, engine
         self._inspector = Inspector(state, engine, lambda *step: self.progress(*step))
         self._tables = Tables(self._inspector)
         self._downloads = Downloads(state / "downloads", progress, hosts)
         self.databases = Databases(root, state, engine, progress)
+        self.profiles = catalog and Profiles(state, self._inspector, catalog)
+        self.guard = self.profiles and Guard(self.profiles)
+        if self.guard:
+            self.databases.guard = self.guard.of_table
+            self.databases.last_suspicions = self.guard.of_copy
         self.progress = progress
         self._prepared: dict[str, tuple[object, Prepared]] = {}
         # What running queries still read.
@@ -62,6 +72,13 @@ class Sources:
         pin = pins[wrapper.source]
         if wrapper.format == "database":
             return self.try_out(wrapper, pin)
+        prepared = self._staged(wrapper, pin)
+        # Outside the wrapper's lock, since it may wait for the catalogue.
+        if suspicions := self.guard and self.guard.of_files(wrapper, pins):
+            return replace(prepared, problems=(*suspicions, *prepared.problems))
+        return prepared
+
+    def _staged(self, wrapper: Wrapper, pin: Pin) -> Prepared:
         with self._locks[wrapper.name]:
             known, prepared = self._prepared.get(wrapper.name, (None, Prepared(None)))
             if known != pin or not prepared.is_reusable():
@@ -81,6 +98,13 @@ class Sources:
             return self.databases.try_out(wrapper)
         return self._tables.deduped(wrapper, wrapper, pin)
 
+    def examine(self, wrapper: Wrapper, pin: Pin) -> Prepared:
+        """As `try_out`, with more of a database's rows. Only its problems may be used."""
+        if wrapper.format != "database":
+            return self.try_out(wrapper, pin)
+        with self.databases.snapshot(guarded=False) as snapshot:
+            return snapshot.examine(wrapper)
+
     def _ontology(self, release: Release) -> Prepared:
         with self._locks[ONTOLOGY]:
             known, prepared = self._prepared.get(ONTOLOGY, (None, Prepared(None)))
@@ -96,6 +120,8 @@ class Sources:
             self._prepared.pop(name, None)
             self._inspector.cache.discard(name)
             self._downloads.discard(name)
+            if self.guard:
+                self.guard.forget(name)
 
     def surveyed(self, release: Release, previous: Release | None) -> Release:
         """The release with each source that has a new or changed version looked over."""
@@ -108,15 +134,35 @@ class Sources:
                 continue  # there is nothing to learn that is worth a request
             pin = self.pin(versions)
             for wrapper in versions:
-                survey = self._survey(wrapper, pin)
+                survey = self.survey(wrapper, pin)
                 if survey != wrapper.survey:
                     wrappers[wrapper.name] = replace(wrapper, survey=survey)
         return replace(release, wrappers=wrappers)
 
     def baseline(self, release: Release, previous: Release | None) -> None:
-        """Profiles the local files of new sources."""
+        """Profiles what a release newly reads on this machine, and forgets what it does not.
 
-    def _survey(self, wrapper: Wrapper, pin: Pin) -> Survey:
+        Where that would delay the start, each source waits for its first query or check.
+        """
+        if not (self.profiles and self.guard):
+            return
+        before, after = (
+            {feed.iri: feed for feed in feeds_of(each.wrappers.values())} if each else {}
+            for each in (previous, release)
+        )
+        if gone := before.keys() - after.keys():
+            self.profiles.forget(gone)
+        new = [feed for iri, feed in after.items() if iri not in before]
+        new = new if len(new) <= _PROFILED_AT_ONCE else []
+        local = [w for feed in new for w in feed.wrappers if w.declaration.read.path]
+        local = [w for w in local if not any(j.declaration.read.url for j in w.joined_wrappers)]
+        self.guard.look([self.pin(local)])
+        for wrapper in (w for feed in new for w in feed.wrappers if w.format == "database"):
+            with suppress(SourceError), self.databases.snapshot() as snapshot:
+                if self.databases.stamps(wrapper):
+                    self.guard.of_table(snapshot.origin(wrapper))
+
+    def survey(self, wrapper: Wrapper, pin: Pin) -> Survey:
         if wrapper.format == "database":
             return self.databases.survey(wrapper)
         share = share_of(wrapper, pin, self._inspector)

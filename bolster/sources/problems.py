@@ -7,7 +7,9 @@ from bolster.errors import SourceError
 from bolster.model.wrapper import Wrapper
 
 # Each of the first three has a policy of its name; the others always fail.
-Category = Literal["bad_value", "bad_row", "missing_key", "unfit", "unmatched", "unreadable"]
+Category = Literal[
+    "bad_value", "bad_row", "missing_key", "suspect", "unfit", "unmatched", "unreadable"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,10 @@ class Problem:
     remedy: str
     attributes: tuple[str, ...] | None = None  # those that lack values because of it; None for all
     agreed: bool | None = None  # to be skipped, if another wrapper's policy decides
+    column: str | None = None  # the source's, or the attribute, where it is about one
+    examples: tuple[str, ...] = ()  # of bad values
+    file: str | None = None
+    count: int = 1  # of rows
 
     def skipped_by(self, wrapper: Wrapper) -> bool:
         if self.agreed is not None:

@@ -69,6 +69,7 @@ def engine_path(path: str) -> str:
 class Header:
     names: tuple[str, ...]
     empty: bool = False  # it has no rows, so that its columns do not matter
+    lacking: tuple[str, ...] = ()  # the wrapper's required nested fields that no record has
 
 
 @dataclass(frozen=True, slots=True)

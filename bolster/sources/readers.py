@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from bolster.model.fields import root_of
 from bolster.sources import csv_files, excel_files, json_files, parquet_files, xml_files
 from bolster.sources.archives import file_format
 from bolster.sources.expand import expanded
@@ -24,6 +25,15 @@ def header(reading: Reading) -> Header:
     if format in ("csv", "tsv"):
         return csv_files.header(reading.wrapper, reading.file)
     return _READERS[format](reading).header
+
+
+def lacking(reading: Reading) -> list[str]:
+    """The required nested fields that the file lacks, which its header does not show."""
+    wrapper = reading.wrapper
+    own = (c for c in wrapper.mentioned if wrapper.entry_of(c) not in wrapper.lookups)
+    fields = [c for c in own if root_of(c) != c and not wrapper.is_optional(c)]
+    raw = read(reading) if fields else None
+    return [c for c in fields if raw and not raw.header.empty and c not in raw.columns]
 
 
 def read(reading: Reading) -> Raw:

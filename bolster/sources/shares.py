@@ -1,11 +1,12 @@
 """The pinned files that are one wrapper's to read."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bolster.model.wrapper import Wrapper
 from bolster.sources.assign import Share, assign
-from bolster.sources.files import is_glob
+from bolster.sources.files import FileVersion, is_glob
 from bolster.sources.inspect import Inspector
 from bolster.sources.pinning import Pin
 from bolster.sources.problems import Problem
@@ -26,6 +27,11 @@ def share_of(wrapper: Wrapper, pin: Pin, inspector: Inspector) -> Share:
         key = "url in" if wrapper.declaration.read.url else "path, relative to"
         remedy = f"Restore the data, or correct read.{key} {wrapper.file}."
         return Share(problems=[Problem("unreadable", f"no file matches {path}", remedy)])
+    if any(each.declaration.read.only for each in listed):
+        listed = {
+            w: tuple(f for f in each if _may_read(w, f, listed)) for w, each in listed.items()
+        }
+        files = listed[wrapper]
     rivals: dict[tuple[str, str], list[Wrapper]] = defaultdict(list)
     for version, matched in listed.items():
         for file in () if version.is_rdf else matched:
@@ -42,3 +48,10 @@ def share_of(wrapper: Wrapper, pin: Pin, inspector: Inspector) -> Share:
     share = assign(dict(zip(contested, headers, strict=True))).get(wrapper, Share())
     lost = set(contested) - set(share.files)
     return replace(share, files=[file for file in files if file not in lost])
+
+
+def _may_read(wrapper: Wrapper, file: FileVersion, versions: Iterable[Wrapper]) -> bool:
+    """A file that a version names in `read.only` is not for those that name none."""
+    if wrapper.declaration.read.only:
+        return wrapper.claims(file.name)
+    return not any(each.claims(file.name) for each in versions)

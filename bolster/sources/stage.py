@@ -15,7 +15,6 @@ from bolster.sources.files import current_stamp
 from bolster.sources.parquet_files import read_parquet
 from bolster.sources.parse import whole_digits
 from bolster.sources.piece import Cells, Piece, Recipe
-from bolster.sources.problems import Problem
 from bolster.sources.raw import Raw, Reading
 from bolster.sql import text as sql
 from bolster.sql.spelling import sql_types
@@ -29,7 +28,7 @@ def stage(reading: Reading, raw: Raw, types: Mapping[str, str], target: Path) ->
     try:
         return _Stager(reading, raw, types).piece(target)
     except Unfit as unfit:
-        return Piece(problems=(*raw.problems, Problem("unfit", unfit.cause, unfit.remedy)))
+        return Piece(problems=(*raw.problems, unfit.problem(reading.file.name, None)))
 
 
 @contextmanager
@@ -69,7 +68,7 @@ class _Stager:
                 self._values[attribute] = attributes.value(attribute)
             except Unfit as unfit:
                 lacking = (attribute.name,)
-                self._problems.append(Problem("unfit", unfit.cause, unfit.remedy, lacking))
+                self._problems.append(unfit.problem(reading.file.name, lacking))
 
     def piece(self, target: Path) -> Piece:
         computed = [self._cells(attribute) for attribute in self._reading.wrapper.attributes]
@@ -165,8 +164,8 @@ class _Stager:
         self, check: Check, count: int | None, where: str | None, lacking: tuple[str, ...] | None
     ) -> None:
         if count:
-            cause = f"{self._reading.file.name}, {check.describe(self._layers, where, count)}"
-            self._problems.append(Problem(check.category, cause, check.remedy, lacking))
+            file = self._reading.file.name
+            self._problems.append(check.problem(file, self._layers, where, count, lacking))
 
     def _in_place(self, piece: Piece, selected: tuple[str, ...]) -> Piece:
         used = [column for each in piece.cells for column in each.sql]

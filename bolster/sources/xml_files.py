@@ -18,6 +18,11 @@ _MOST_DEPTH = 200
 
 
 def read(reading: Reading) -> Raw:
+    load_records(reading)
+    return json_files.rows(reading, untyped=True)
+
+
+def load_records(reading: Reading) -> None:
     keys, lines = reading.wrapper.declaration.read, reading.scratch / "records"
     clashes = _Clashes()
 
@@ -31,7 +36,6 @@ def read(reading: Reading) -> Raw:
     if clashes.found:  # the records before the first clash must use the names that later ones do
         convert()
     json_files.load(reading, lines, "format = 'newline_delimited'")
-    return json_files.rows(reading, untyped=True)
 
 
 def _pattern(path: str) -> re.Pattern[str]:

@@ -8,22 +8,22 @@ from typing import Any
 from bolster.engines.duck import Session
 from bolster.interchange.suggest.model import Field, Source
 from bolster.interchange.suggest.values import Values
+from bolster.model.names import is_code
 from bolster.sources.columns import LOOKS
-from bolster.sources.forms import COMMA, POINT, Form, number_pattern
+from bolster.sources.forms import (
+    COMMA,
+    DAY_FIRST_FORMATS,
+    MONTH_FIRST_FORMATS,
+    NO_VALUE,
+    POINT,
+    Form,
+    number_pattern,
+)
 from bolster.sources.parse import Parser, trimmed
 from bolster.sql import text as sql
 from bolster.vocabulary import BOOLEAN, DATE, DATE_TIME, DECIMAL, DOUBLE, INTEGER, STRING
 
-_NO_VALUE = ("NA", "N/A", "#N/A", "NULL", "NONE", "NIL", r"\N", "-", "--", "?", ".")
-# Names of digits that nobody adds up, and that may start with a zero or end in `.10` tomorrow.
-_CODES = re.compile(
-    r"\b(zip|post ?code|postal|plz|fips|(tele)?phone|fax|isbn|ean|iban|ssn)(code)?\b"
-)
 _DATED = re.compile(r"\b(date|day|dt|dob)\b")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_DAYS = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d.%m.%Y")
-_DAY_FIRST = tuple(day + clock for day in _DAYS for clock in _CLOCKS)
-_MONTH_FIRST = tuple(f"%m{each[2]}%d{each[5:]}" for each in _DAY_FIRST if "." not in each)
 _LIKE_A_DAY = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|.*\b[A-Za-z]{3,9}\b.*\d{4}|\d{4}-\d\d-\d\dT.*"
 
 
@@ -55,7 +55,7 @@ def type_field(source: Source, field: Field, values: Values) -> None:
 def _type_cells(source: Source, field: Field, values: Values) -> None:
     session = values.session
     has_rules = all(each.plain for each in field.columns.values())
-    is_marker = sql.one_of("upper(text)", map(sql.string, _NO_VALUE))
+    is_marker = sql.one_of("upper(text)", map(sql.string, NO_VALUE))
     markers = sorted({m for (m,) in session.rows(f"SELECT text FROM cells WHERE {is_marker}")})
     if markers and has_rules:
         session.rows(f"UPDATE cells SET text = NULL WHERE {is_marker}")
@@ -90,7 +90,7 @@ def _guesses(field: Field, values: Values, has_rules: bool, has_markers: bool) -
         return not values.any("cells", sql.not_(sql.matches("text", pattern)))
 
     name = " ".join(field.words)
-    if _CODES.search(name):
+    if is_code(name):
         return
     if _DATED.search(name) and all_like(r"(19|20)\d{6}"):
         yield _Guess(DATE)
@@ -116,7 +116,10 @@ def _guesses(field: Field, values: Values, has_rules: bool, has_markers: bool) -
     if not values.any("cells", sql.matches("text", r"\d\d?[-/.]\d.*")):
         yield _Guess(datatype)
     elif has_rules:
-        orders = (_Guess(datatype, _used(values, each)) for each in (_DAY_FIRST, _MONTH_FIRST))
+        orders = (
+            _Guess(datatype, _used(values, each))
+            for each in (DAY_FIRST_FORMATS, MONTH_FIRST_FORMATS)
+        )
         fitting = [each for each in orders if each.formats and _parse(values.session, each)]
         if len(fitting) > 1:
             options = " or ".join(str(list(each.formats)) for each in fitting)

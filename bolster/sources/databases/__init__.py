@@ -5,7 +5,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,10 +17,13 @@ from bolster.model.wrapper import Survey, Wrapper
 from bolster.sources.cache import Cache, digest
 from bolster.sources.databases.drivers import connect
 from bolster.sources.databases.location import Place, place_of
+from bolster.sources.databases.origin import Origin
 from bolster.sources.databases.schema import Column, ForeignKey, Relation
 from bolster.sources.databases.snapshot import Landed, Part, Snapshot, unreadable
+from bolster.sources.files import Stamp
 from bolster.sources.piece import Piece
 from bolster.sources.prepared import Prepared, Progress
+from bolster.sources.problems import Problem
 from bolster.sources.raw import escaped
 
 __all__ = [
@@ -45,11 +48,21 @@ class Databases:
         self._folder, self._state = root / "wrappers", state
         self._engine, self._progress = engine, progress
         self._cache = Cache(state / "staged")
+        # What would make a table's answers wrong: as it is now, and as it was last seen.
+        self.guard: Callable[[Origin], tuple[Problem, ...]] = lambda _: ()
+        self.last_suspicions: Callable[[Wrapper], tuple[Problem, ...]] = lambda _: ()
 
     @contextmanager
-    def snapshot(self) -> Iterator[Snapshot]:
+    def snapshot(self, guarded: bool = True) -> Iterator[Snapshot]:
         with ExitStack() as held:
-            yield Snapshot(self._folder, self._state / "tmp", self._engine, self._progress, held)
+            parts = self._folder, self._state / "tmp", self._engine, self._progress, held
+            yield Snapshot(*parts, self.guard) if guarded else Snapshot(*parts)
+
+    def stamps(self, wrapper: Wrapper) -> tuple[Stamp | None, ...]:
+        """Of its file. A server has none."""
+        with suppress(SourceError):
+            return place_of(wrapper.declaration.read.location, self._folder).stamps()
+        return ()
 
     def survey(self, wrapper: Wrapper) -> Survey:
         """The types of columns that declare none, which only a SQLite file can have."""
@@ -63,7 +76,7 @@ class Databases:
 
     def try_out(self, wrapper: Wrapper) -> Prepared:
         """Whether the wrapper fits the database's schema and its first rows."""
-        with self.snapshot() as snapshot:
+        with self.snapshot(guarded=False) as snapshot:
             return snapshot.try_out(wrapper)
 
     def copy(self, wrapper: Wrapper, snapshot: Snapshot) -> Prepared:
@@ -87,7 +100,7 @@ class Databases:
             return unreadable(error)
         self._drop_older(wrapper.name, name, read.max_age or 0)
         folders = snapshot.folders | {staged, Path(escaped(str(staged)))}
-        return Landed(wrapper, piece, target).prepared(folders)
+        return Landed(wrapper, piece, target, self.last_suspicions(wrapper)).prepared(folders)
 
     def _copies(self, wrapper: str) -> dict[str, float]:
         """The age of each, in seconds. Its name ends with the time when it was asked for."""

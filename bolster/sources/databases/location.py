@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, unquote
 
 from bolster.errors import SourceError
 from bolster.model.database_keys import PASSWORD, kind_of
-from bolster.sources.files import VARIABLE, expand
+from bolster.sources.files import VARIABLE, Stamp, current_stamp, expand
 
 _URL = (
     r"[^/]*//(?:(?P<user>[^:/@]*)(?::(?P<password>%s))?@)?"
@@ -29,6 +29,14 @@ class Place:
     name: str = field(default="", repr=False)
     # After the URL's "?". They may name other hosts (host, service) and files (sslkey, passfile).
     options: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    def stamps(self) -> tuple[Stamp | None, ...]:
+        """Of a file and its log. A server has none."""
+        ends = ("", "-wal", ".wal") if self.path else ()
+        found = (current_stamp(f"{self.path}{end}") for end in ends)
+        return tuple(
+            each if each and each[1] else None for each in found
+        )  # readers touch an empty log
 
 
 def place_of(location: str, folder: Path) -> Place:

@@ -1,10 +1,10 @@
 """One query's view of its databases, and the rows that it has fetched from them."""
 
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,7 +26,7 @@ from bolster.sources.raw import Reading, escaped
 if TYPE_CHECKING:
     from bolster.sources.databases.connection import Connection
 
-_TRIED_ROWS = 1000
+_TRIED_ROWS, _EXAMINED_ROWS = 1000, 50_000
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,12 @@ class Landed:
     wrapper: Wrapper
     piece: Piece
     path: Path
+    suspicions: tuple[Problem, ...] = ()
 
     def prepared(self, folders: frozenset[Path]) -> Prepared:
         pieces, attributes = [(str(self.path), self.piece)], list(self.wrapper.attributes)
         table = assemble(attributes, pieces, str(self.path)) if self.piece.staged else None
-        return Prepared(table, self.piece.problems, folders)
+        return Prepared(table, (*self.suspicions, *self.piece.problems), folders)
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,14 @@ class Snapshot:
     engine: Engine
     progress: Progress
     held: ExitStack
+    guard: Callable[[Origin], tuple[Problem, ...]] = lambda _: ()
     statements: list[dict[str, object]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._connections: dict[Place, Connection | SourceError] = {}
         self._origins: dict[Wrapper, Origin] = {}
         self._numbers = count()
+        self.suspicions = cache(self.guard)
 
     @cached_property
     def folders(self) -> frozenset[Path]:
@@ -112,6 +115,10 @@ class Snapshot:
     def try_out(self, wrapper: Wrapper) -> Prepared:
         """The problems of its schema and its first rows."""
         return Prepared(None, self.whole(wrapper, _TRIED_ROWS).problems)
+
+    def examine(self, wrapper: Wrapper) -> Prepared:
+        """As many of its rows as a regular check can afford."""
+        return self.whole(wrapper, _EXAMINED_ROWS)
 
     def fetch(
         self, parts: Sequence[Part], where: str | None = None, limit: int | None = None
@@ -164,7 +171,7 @@ class Snapshot:
             piece = land(
                 Reading(wrapper, file, session, self._own), header, columns, target, once_by
             )
-        return Landed(wrapper, piece, target)
+        return Landed(wrapper, piece, target, self.suspicions(origin))
 
 
 def unreadable(error: SourceError) -> Prepared:

@@ -1,0 +1,216 @@
+"""The changes that hold now in each source."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from bolster.catalog.profiles import moment
+from bolster.errors import EngineError, SourceError
+from bolster.evolution import findings
+from bolster.model.changes import Change
+from bolster.model.profiles import Memory
+from bolster.model.release import Release
+from bolster.model.wrapper import Wrapper
+from bolster.sources.cache import Cache, digest
+from bolster.sources.drift.feeds import Feed, Paths, columns_of, feeds_of
+from bolster.sources.drift.memory import rebase, rhythm
+from bolster.sources.pinning import Pin
+from bolster.sources.prepare import Sources
+from bolster.sources.prepared import Prepared
+from bolster.sources.problems import Problem
+from bolster.sources.raw import loose
+
+
+class _Passing(Exception):
+    """What was found may pass while the files stay as they are, and so is not cached."""
+
+    def __init__(self, changes: list[Change]) -> None:
+        self.changes = changes
+
+
+class Detector:
+    """Its methods may be called from any thread that does not hold the catalogue."""
+
+    def __init__(self, sources: Sources) -> None:
+        assert sources.profiles and sources.guard
+        self._sources, self._profiles, self._guard = sources, sources.profiles, sources.guard
+        self._cache = Cache(sources.state / "checked")
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def changes(self, release: Release, source: str, now: float | None = None) -> list[Change]:
+        """All that hold now, so that one which is no longer among them has resolved."""
+        versions = release.sources[source]
+        feeds = feeds_of(versions)
+        with self._locks[source]:
+            pin = self._sources.pin(versions)
+            self._look(feeds, pin)
+            found = self._remembered(release, feeds, pin)
+        for feed in feeds:
+            found += findings.of_lateness(self._profiles.memory(feed), feed, now or time.time())
+        return found
+
+    def stamp(self, release: Release, source: str) -> str | None:
+        """It differs if the source's files or the project's do. None where nothing tells."""
+        versions = release.sources[source]
+        if any(w.declaration.read.url for each in versions for w in (each, *each.joined_wrappers)):
+            return None
+        return self._stamp(release, self._sources.pin(versions))
+
+    def _stamp(self, release: Release, pin: Pin) -> str | None:
+        tables = [self._sources.databases.stamps(w) for w in pin if w.format == "database"]
+        # Versions that share a glob share its listing.
+        listings = {id(files): files for files in pin.values()}.values()
+        stamps = [
+            files if isinstance(files, Problem) else [(each.path, each.stamp) for each in files]
+            for files in listings
+        ]
+        return digest(_declared(release), stamps, tables) if all(tables) else None
+
+    def _look(self, feeds: list[Feed], pin: Pin) -> None:
+        self._profiles.refresh(feeds_of(pin))
+        self._guard.look([pin], thorough=True)
+        for feed in (each for each in feeds if each.wrappers[0].format == "database"):
+            with (
+                suppress(SourceError, EngineError),
+                self._sources.databases.snapshot(guarded=False) as snapshot,
+            ):
+                origin = snapshot.origin(feed.wrappers[0])  # a failure is among its problems
+                self._profiles.record([self._profiles.look_at_table(feed, origin)])
+
+    def _remembered(self, release: Release, feeds: list[Feed], pin: Pin) -> list[Change]:
+        """What the last check found, in whichever process, if nothing has changed since."""
+        stamp = self._stamp(release, pin)
+        if stamp is None:
+            return self._examined(release, feeds, pin)
+
+        def examined() -> Any:
+            found = self._examined(release, feeds, pin)
+            if any(each.kind == "source-unreachable" for each in found):
+                raise _Passing(found)
+            return _adapter().dump_python(found, mode="json")
+
+        memories = [self._profiles.memory(feed) for feed in feeds]
+        key = digest(stamp, [(each.shifts, each.unwanted, each.shapes) for each in memories])
+        try:
+            found = self._cache.remember(digest(feeds[0].source), key, examined)
+        except _Passing as passing:
+            return passing.changes
+        self._cache.keep_only(digest(feeds[0].source), [key])
+        return _adapter().validate_python(found) if found else []
+
+    def _examined(self, release: Release, feeds: list[Feed], pin: Pin) -> list[Change]:
+        from bolster.evolution.examination import Examination  # sqlglot is slow to import
+
+        found: list[Change] = []
+        for feed in feeds:
+            problems: list[tuple[Wrapper, Problem]] = []
+            repeats: list[Change] = []
+            for wrapper in feed.wrappers:
+                own, keys = self._read(release, wrapper, pin)
+                problems += ((wrapper, each) for each in own if each.category != "suspect")
+                repeats += keys
+            memory = self._profiles.memory(feed)
+            found += Examination(self._sources, release, feed, memory, pin, problems).changes()
+            found += repeats
+        return findings.merged(found)
+
+    def _read(
+        self, release: Release, wrapper: Wrapper, pin: Pin
+    ) -> tuple[tuple[Problem, ...], list[Change]]:
+        """Its problems, and its repeated keys."""
+        try:
+            if wrapper.format == "database":
+                with self._sources.databases.snapshot(guarded=False) as snapshot:
+                    prepared = snapshot.examine(wrapper)
+                    return prepared.problems, list(self._repeats(wrapper, prepared))
+            prepared = self._sources.prepare(release, wrapper.name, {wrapper.source: pin})
+            return prepared.problems, list(self._repeats(wrapper, prepared))
+        except (SourceError, EngineError) as error:
+            return (Problem("unreadable", error.cause, error.remedy),), []
+
+    def _repeats(self, wrapper: Wrapper, prepared: Prepared) -> Iterator[Change]:
+        from bolster.evolution.keys import repeated_keys
+
+        if prepared.table and wrapper.keyed:
+            with self._sources.engine.session(prepared.folders) as session:
+                yield from repeated_keys(wrapper, prepared.table, session)
+
+    def trust(self, release: Release, change: Change) -> None:
+        """The data is right as it is: queries go on, and later arrivals are compared with it."""
+        for feed in feeds_of(release.sources.get(change.source, ())):
+            if change.column and any(each.name == change.wrapper for each in feed.wrappers):
+                with self._profiles.editing(feed) as memory:
+                    _trust(memory, change, change.column)
+
+    def summary(self, release: Release, source: str) -> dict[str, Any]:
+        """Its arrivals, schemas and columns as they were last seen. No data is read."""
+        feeds = [(self._profiles.memory(each), each) for each in feeds_of(release.sources[source])]
+        arrivals = sorted((a for each, _ in feeds for a in each.arrivals), key=lambda a: a.time)
+        memory, feed = max(
+            feeds, key=lambda pair: pair[0].arrivals[-1].time if pair[0].arrivals else 0
+        )
+        found, shape = rhythm(memory, feed), memory.shapes.get(memory.latest)
+        mapped = Paths(name for each in feed.wrappers for name in columns_of(each).values())
+        shapes = sorted(
+            (s for each, _ in feeds for s in each.shapes.values()), key=lambda s: s.since
+        )
+        return {
+            "source": source,
+            "files": sum(len(each.files) for each, _ in feeds),
+            "rows": arrivals[-1].rows if arrivals else None,
+            "last_arrival": moment(arrivals[-1].time) if arrivals else None,
+            "every": found and found.every,
+            "declared": bool(found and found.declared),
+            "late": bool(found and time.time() > found.due),
+            "arrivals": [
+                {"time": moment(a.time), "name": a.name, "rows": a.rows} for a in arrivals[-50:]
+            ],
+            "columns": [
+                {
+                    "name": name,
+                    "type": trend.last.type,
+                    "filled": round(trend.fills[-1], 4) if trend.fills else 0,
+                    "distinct": trend.last.distinct,
+                    "mapped": mapped.may_hold(name),
+                }
+                for name in (shape.names if shape else ())
+                if (trend := memory.trends.get(loose(name)))
+            ],
+            "schemas": [
+                {"since": moment(each.since), "columns": list(each.names)} for each in shapes
+            ],
+        }
+
+
+def _trust(memory: Memory, change: Change, column: str) -> None:
+    def is_meant(kind: str, name: str, other: str) -> bool:
+        is_alike = other == change.renamed_to if other else change.kind == "values-shifted"
+        return loose(name) == loose(column) and is_alike and kind in ("rescaled", "moved", "split")
+
+    for shift in [each for each in memory.shifts if is_meant(each.kind, each.column, each.other)]:
+        if change.breaking:
+            memory.shifts.remove(shift)
+            rebase(memory, shift)
+    if change.kind == "column-added":
+        memory.unwanted.append(column)
+    elif change.kind == "column-renamed" and change.renamed_to:
+        memory.unwanted.append(change.renamed_to)
+    elif change.kind == "column-removed" and change.breaking:
+        memory.unwanted += (n for n in change.columns_after if n not in change.columns_before)
+
+
+@lru_cache(maxsize=2)
+def _declared(release: Release) -> str:
+    surveys = [sorted(each.survey.types.items()) for each in release.wrappers.values()]
+    return digest(sorted(release.documents.items()), surveys)
+
+
+@cache
+def _adapter() -> TypeAdapter[list[Change]]:
+    return TypeAdapter(list[Change])

@@ -1,0 +1,65 @@
+"""Finding a key that has two values for one feature."""
+
+from collections.abc import Iterator
+
+from bolster.engines.duck import Session
+from bolster.evolution.findings import change
+from bolster.model.changes import Change
+from bolster.model.facts import Table
+from bolster.model.views import Attribute
+from bolster.model.wrapper import KeyedValues, Wrapper
+from bolster.sources.problems import counted, quoted
+from bolster.sql import text as sql
+from bolster.sql.spelling import spell
+
+
+def repeated_keys(wrapper: Wrapper, table: Table, session: Session) -> Iterator[Change]:
+    """A list's elements, and a join's matches, are meant to be several."""
+    for node in wrapper.keyed:
+        values = [
+            each
+            for each in dict.fromkeys(node.values)
+            if each in table.columns
+            and not wrapper.entries_behind(wrapper.attributes[each].columns)
+            and not _is_tagged(wrapper, each)
+        ]
+        if values and node.keys and table.columns.keys() >= set(node.keys):
+            yield from _repeated(wrapper, node, values, table, session)
+
+
+def _is_tagged(wrapper: Wrapper, attribute: Attribute) -> bool:
+    """One value for each language."""
+    rule = wrapper.declaration.literals.get(attribute.name)
+    tags = (each.language_from for each in wrapper.declaration.literals.values())
+    return bool(rule and rule.language_from) or attribute.name in tags
+
+
+def _repeated(
+    wrapper: Wrapper, node: KeyedValues, values: list[Attribute], table: Table, session: Session
+) -> Iterator[Change]:
+    keys = [table.columns[each] for each in node.keys]
+    by = ", ".join(each.names[0] for each in keys)
+    rows = f"FROM {table.sql} WHERE {sql.and_(*(sql.not_null(each.names[0]) for each in keys))}"
+    # Most keys are unique, which their columns alone show.
+    if not session.rows(f"SELECT 1 {rows} GROUP BY {by} HAVING count(*) > 1 LIMIT 1"):
+        return
+    shown = f"min(concat_ws(', ', {', '.join(spell(each.kind, each.names) for each in keys)}))"
+    columns = (table.columns[each].names[0] for each in values)
+    tests = [f"min({each}) <> max({each}) AS d{i}" for i, each in enumerate(columns)]
+    differ = [f"d{i}" for i in range(len(values))]
+    count, example, *found = session.row(
+        f"""SELECT count(*), min(shown), {", ".join(f"bool_or({each})" for each in differ)}
+        FROM (SELECT {shown} AS shown, {", ".join(tests)} {rows} GROUP BY {by})
+        WHERE {sql.or_(*differ)}"""
+    )
+    if count:
+        names = [each.name for each, differs in zip(values, found, strict=True) if differs]
+        key = ", ".join(
+            dict.fromkeys(wrapper.attributes[each].column or each.name for each in node.keys)
+        )
+        message = (
+            f"The key {key} = {quoted(example)}{counted(count, 'key')} has more than one value of "
+            f"{', '.join(names)}, and queries see them all. If only the last should count, set "
+            f"`dedupe` in {wrapper.file}; otherwise dismiss this."
+        )
+        yield change("key-repeated", wrapper, message, False, key, names)

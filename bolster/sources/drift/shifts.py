@@ -1,0 +1,132 @@
+"""Comparing an arrival's values with those that came before under the same names."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from statistics import median
+
+from bolster.model.profiles import ColumnProfile, Profile, Shift, Trend
+from bolster.sources.drift.likeness import (
+    NUMBERS,
+    factor_between,
+    name_likeness,
+    partial_factor,
+    resemblance,
+)
+from bolster.sources.raw import loose
+
+_FEW = 10  # rows, below which chance explains nearly anything
+_MARGIN = 0.25  # by which another column must fit better
+_NULL_JUMP, _ROW_JUMP, _LEVEL_JUMP = 0.3, 4, 1.3  # a share, a ratio and a power of ten
+
+
+def column_shifts(
+    profile: Profile, trends: Mapping[str, Trend], mapped: Collection[str]
+) -> Iterator[Shift]:
+    """At most one for each of the `mapped` columns."""
+    for name in mapped:
+        if trend := trends.get(loose(name)):
+            new = profile.columns[name]
+            found = (
+                _moved(name, trend.last, profile, trends)
+                or _split(name, trend.last, profile, trends)
+                or _rescaled(name, trend, new)
+                or _lesser(name, trend, new)
+            )
+            yield from [found] if found else ()
+
+
+def _moved(
+    name: str, old: ColumnProfile, profile: Profile, trends: Mapping[str, Trend]
+) -> Shift | None:
+    """Its values are under another name, and it has those of another column."""
+    new = profile.columns[name]
+    own = resemblance(old, new)
+    if min(old.count, new.count) < _FEW or own > 1 - _MARGIN:
+        return None
+
+    def gain(other: str) -> float:
+        now, was = profile.columns[other], trends.get(loose(other))
+        fit = resemblance(old, now)
+        return fit - max(own, resemblance(was.last, now) if was else 0) if fit > 0.6 else 0
+
+    other = max(profile.columns, key=gain)
+    taken = max(resemblance(each.last, new) for each in trends.values())
+    if gain(other) < _MARGIN or taken < max(own + _MARGIN, 0.6):
+        return None
+    return Shift(
+        "moved", name, f"now has other values, and '{other}' has its own", other, after=new
+    )
+
+
+def _split(
+    name: str, old: ColumnProfile, profile: Profile, trends: Mapping[str, Trend]
+) -> Shift | None:
+    """A column that had no values fills just the rows where this one has lost its own."""
+    new, fits = profile.columns[name], {}
+    lost = old.filled - new.filled
+    for other, now in profile.columns.items() if lost > 0 else ():
+        was = trends.get(loose(other))
+        slack = 1e-9 if old.filled == 1 else 0.3 * now.filled
+        if now.count and not (was and was.last.count) and abs(now.filled - lost) <= slack:
+            is_alike = now.type == old.type or {now.type, old.type} <= set(NUMBERS)
+            fits[other] = is_alike * (0.3 + resemblance(old, now) + name_likeness(name, other))
+    best = max(fits, key=fits.__getitem__, default=None)
+    if best is None or fits[best] < (0.3 if old.filled == 1 else 0.9):
+        return None
+    return Shift("split", name, f"is empty in just the rows that have '{best}'", best, after=new)
+
+
+def _rescaled(name: str, trend: Trend, new: ColumnProfile) -> Shift | None:
+    if not (trend.scales and new.scale and new.type in NUMBERS and trend.last.type in NUMBERS):
+        return None
+    whole = factor_between(trend.scales, new.scale)
+    factor = whole or partial_factor(trend.last, new)
+    if factor is None:
+        return None
+    detail = f"has numbers about {times(factor)}{'' if whole else ' in some of its rows'}"
+    return Shift("rescaled", name, detail, factor=factor, partly=not whole, after=new)
+
+
+def times(factor: float) -> str:
+    return f"{max(factor, 1 / factor):,.0f} times {'larger' if factor > 1 else 'smaller'}"
+
+
+def _lesser(name: str, trend: Trend, new: ColumnProfile) -> Shift | None:
+    old = trend.last
+    if old.stored and new.stored and old.stored != new.stored:
+        return Shift("stored", name, f"is now stored as {new.stored}, and was {old.stored}")
+    if min(old.rows, new.rows) < _FEW:
+        return None
+    chance = 1 / min(old.rows, new.rows) ** 0.5
+    if -_excess(new.filled, trend.fills) > max(_NULL_JUMP, 1.5 * chance):
+        detail = (
+            f"is empty in {1 - new.filled:.0%} of the rows, up from {1 - median(trend.fills):.0%}"
+        )
+        return Shift("nulls", name, detail)
+    if trend.scales and new.scale and new.type in NUMBERS and new.scale.count >= _FEW:
+        medians = [each.quartiles[1] for each in trend.scales if each.count >= _FEW]
+        first, middle, third = new.scale.quartiles
+        least = _LEVEL_JUMP + 4 * (third - first) / new.scale.count**0.5
+        if medians and abs(_excess(middle, medians)) > least and new.distinct < new.count:
+            return Shift(
+                "level", name, f"has numbers about {times(10 ** (middle - median(medians)))}"
+            )
+    return None
+
+
+def row_shift(rows: int, earlier: Sequence[int]) -> Shift | None:
+    if not earlier:
+        return None
+    usual = median(earlier)
+    ratios = [max(each, 1) / max(usual, 1) for each in earlier]
+    wander = median(max(each, 1 / each) for each in ratios) ** 3
+    small, large = sorted((rows, usual))
+    if large < 2 * _FEW or large < max(small, 1) * _ROW_JUMP * wander:
+        return None
+    return Shift("rows", "", f"has {rows:,} row{'s' * (rows != 1)}, where {usual:,.0f} are usual")
+
+
+def _excess(value: float, earlier: Sequence[float]) -> float:
+    """How far it lies from their median, less their own scatter. One outlier moves neither."""
+    middle = median(earlier)
+    beyond = abs(value - middle) - 3 * median(abs(each - middle) for each in earlier)
+    return max(beyond, 0) * (1 if value > middle else -1)
