@@ -1,8 +1,10 @@
 """A wrapper's files as one table: typed, staged, joined and deduplicated."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
+from bolster.model.facts import Table
 from bolster.model.wrapper import FILE_COLUMN, Wrapper
 from bolster.sources.assign import Share
 from bolster.sources.batches import Batch, batches
@@ -16,7 +18,7 @@ from bolster.sources.parquet_files import read_parquet
 from bolster.sources.parse import NESTED
 from bolster.sources.piece import Piece, Recipe, assemble, assemble_quads
 from bolster.sources.pinning import Pin
-from bolster.sources.prepared import Prepared
+from bolster.sources.prepared import Growth, Prepared
 from bolster.sources.problems import Problem
 from bolster.sources.remote import concealed
 from bolster.sources.shares import share_of
@@ -76,19 +78,26 @@ class Tables:
         wrapper, joined = self.joined(wrapper, pin)
         types = self.types(wrapper, share.files)
         groups = list(batches(wrapper, share.files))
-        pieces, conflicts = self._pieces(wrapper, groups, types)
+        pieces, settled, conflicts = self._pieces(wrapper, groups, types)
         found = (*conflicts, *(each for _, piece in pieces for each in piece.problems))
         problems = (*share.problems, *joined.problems, *(_widened(wrapper, p) for p in found))
         if (read := wrapper.declaration.read).url:  # a reply may repeat a secret
             problems = tuple(
-                replace(p, cause=concealed(p.cause, read), remedy=concealed(p.remedy, read))
+                replace(
+                    p,
+                    cause=concealed(p.cause, read),
+                    remedy=concealed(p.remedy, read),
+                    examples=tuple(concealed(each, read) for each in p.examples),
+                )
                 for p in problems
             )
-        singly = [(file,) for file in share.files]
-        keys = joined.keys.union(cache_key(wrapper, batch) for batch in (*groups, *singly))
-        filled = [(path, piece) for path, piece in pieces if piece.staged or piece.in_place]
-        if not filled:
-            return Prepared(None, problems, keys=keys)
+        files = {cache_key(wrapper, (file,)): file for file in share.files}
+        keys = joined.keys.union(files, (cache_key(wrapper, batch) for batch in groups))
+        reading = digest(sorted(types.items()), sorted(settled.items()))
+        rows_from = partial(self._rows_from, wrapper, files, types, settled)
+        growth = None if conflicts or wrapper.is_rdf else Growth(reading, tuple(files), rows_from)
+        if not (filled := _filled(pieces)):
+            return Prepared(None, problems, keys=keys, growth=growth)
         version = digest(sorted(keys), [path for path, _ in filled], sorted(types.items()))
         table = (
             assemble_quads(filled, version)
@@ -97,11 +106,28 @@ class Tables:
         )
         staged = {path: current_stamp(path) for path, piece in filled if piece.staged}
         folders = self._inspector.folders(share.files if wrapper.format == "parquet" else ())
-        return Prepared(table, problems, folders, staged, keys)
+        return Prepared(table, problems, folders, staged, keys | {version}, growth)
+
+    def _rows_from(
+        self,
+        wrapper: Wrapper,
+        files: Mapping[str, FileVersion],
+        types: Mapping[str, str],
+        settled: Mapping[str, str],
+        keys: Sequence[str],
+    ) -> Table | None:
+        """The rows of some of the files, read as they are among all."""
+        groups = list(batches(wrapper, [files[key] for key in keys]))
+        filled = _filled(self._pieces(wrapper, groups, types, settled)[0])
+        return assemble(list(wrapper.attributes), filled, digest(keys)) if filled else None
 
     def _pieces(
-        self, wrapper: Wrapper, groups: list[Batch], types: Mapping[str, str]
-    ) -> tuple[list[tuple[str, Piece]], list[Problem]]:
+        self,
+        wrapper: Wrapper,
+        groups: list[Batch],
+        types: Mapping[str, str],
+        elsewhere: Mapping[str, str] | None = None,
+    ) -> tuple[list[tuple[str, Piece]], Mapping[str, str], list[Problem]]:
         """A file that leaves the form of a column open is read again, as the others settle it."""
 
         def staged(
@@ -116,9 +142,10 @@ class Tables:
 
         found = staged(groups, {})
         settled, conflicts = agreed(wrapper, (p.forms for each in found.values() for _, p in each))
+        settled.update(elsewhere or {})
         again = [b for b in groups if any(is_affected(p.forms, settled) for _, p in found[b])]
         found |= staged(again, settled)
-        return [piece for each in found.values() for piece in each], conflicts
+        return [piece for each in found.values() for piece in each], settled, conflicts
 
     def types(self, wrapper: Wrapper, files: list[FileVersion]) -> dict[str, str]:
         """The survey's types, and for columns that had no values then, what they hold now."""
@@ -135,6 +162,10 @@ class Tables:
                 shared = (each for each in options[0] if all(each in other for other in options))
                 types[name] = NESTED if any(NESTED in o for o in options) else next(shared, STRING)
         return types
+
+
+def _filled(pieces: list[tuple[str, Piece]]) -> list[tuple[str, Piece]]:
+    return [(path, piece) for path, piece in pieces if piece.staged or piece.in_place]
 
 
 def _widened(wrapper: Wrapper, problem: Problem) -> Problem:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bolster.algebra import nodes as n
 from bolster.algebra.traverse import bottom_up, inputs, walk
-from bolster.model.facts import Facts, Table, Unique
+from bolster.model.facts import Claim, Contained, Determined, Disjoint, Facts, Table, Unique
 from bolster.model.kinds import Resource, tag_of, unify
 from bolster.optimizer import optimize
 from bolster.sources.prepared import Prepared
@@ -35,9 +35,14 @@ def grown(
     gained = _gained(entry, prepared)
     if not gained or not isinstance(plan, n.Project | n.Group) or not _adds_up(entry, whole):
         return None
-    # The plan must also be right for the old files, and keys stay unique among fewer rows.
-    of_any_part = replace(facts, holds=lambda c: isinstance(c, Unique) and facts.holds(c))
-    rows = optimize(plan.plan, of_any_part)
+
+    def holds_for_any_part(claim: Claim) -> bool:
+        """The plan must also be right for the old files. Only a foreign key needs all rows."""
+        targets = {name for name, _ in claim.whole} if isinstance(claim, Contained) else set()
+        is_known = isinstance(claim, Unique | Disjoint | Determined | Contained)
+        return is_known and targets.isdisjoint(gained) and facts.holds(claim)
+
+    rows = optimize(plan.plan, Facts(facts.tables, holds_for_any_part))
     matches = [p for p in walk(rows) if isinstance(p, n.Match) and _reads(p, gained)]
     if len(matches) != 1 or not matches[0].unique or not _is_linear(rows, matches[0]):
         return None
@@ -96,11 +101,13 @@ def _adds_up(entry: Entry, whole: Relation) -> bool:
     return not any(
         each.distinct
         or each.name not in _COMBINING
-        or (each.name == "SUM"
-        and any(
-            not isinstance(kind, Resource) and tag_of(kind) in (DOUBLE, FLOAT)
-            for kind in whole.term(each.variable).parts
-        ))
+        or (
+            each.name == "SUM"
+            and any(
+                not isinstance(kind, Resource) and tag_of(kind) in (DOUBLE, FLOAT)
+                for kind in whole.term(each.variable).parts
+            )
+        )
         for each in entry.option.candidate.partials or ()
     )
 
