@@ -116,11 +116,15 @@ class Binding:
 
 @dataclass(frozen=True, slots=True)
 class Scan:
-    """One solution for each row of a wrapper that meets the conditions."""
+    """One solution for each row of a wrapper that meets the conditions.
+
+    With a `part`, which is SQL that may follow FROM, only those of its rows are read.
+    """
 
     wrapper: str
     bindings: tuple[Binding, ...]
     conditions: frozenset[Condition]
+    part: str | None = None
 
     def term(self, variable: Var) -> TermMap:
         return next(b.term for b in self.bindings if b.variable == variable)

@@ -106,3 +106,31 @@ def scans(plan: n.Plan) -> Iterator[n.Scan]:
     for node in walk(plan):
         if isinstance(node, n.Match):
             yield from node.scans
+
+
+def conjuncts(condition: n.Expression) -> tuple[n.Expression, ...]:
+    if isinstance(condition, n.Call) and condition.name == "&&":
+        return tuple(each for operand in condition.args for each in conjuncts(operand))
+    return (condition,)
+
+
+def is_volatile(plan: n.Plan) -> bool:
+    """Whether it calls a function that gives a new value each time."""
+    parts = (p for node in walk(plan) for each in expressions(node) for p in subexpressions(each))
+    return any(isinstance(part, n.Call) and part.name in n.VOLATILE for part in parts)
+
+
+def required_matches(
+    plan: n.Plan, tests: tuple[n.Expression, ...] = ()
+) -> Iterator[tuple[n.Match, tuple[n.Expression, ...]]]:
+    """The matches that every solution extends a solution of, with the tests above each."""
+    match plan:
+        case n.Match():
+            yield plan, tests
+        case n.Join(operands):
+            for operand in operands:
+                yield from required_matches(operand, tests)
+        case n.Filter(inner, condition):
+            yield from required_matches(inner, tests + conjuncts(condition))
+        case n.Extend(inner) | n.LeftJoin(inner) | n.Minus(inner):
+            yield from required_matches(inner, tests)

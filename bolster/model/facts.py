@@ -1,6 +1,6 @@
 """What is known of the pinned versions of the data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from bolster.model.kinds import LiteralKind
@@ -38,7 +38,69 @@ class Unique:
     producers: frozenset[tuple[str, tuple[TermMap, ...]]]
 
 
+Producer = tuple[str, TermMap]  # a wrapper's name, and how its rows give a node
+
+
+def unique(producers: Iterable[Producer]) -> Unique:
+    return Unique(frozenset((wrapper, (node,)) for wrapper, node in producers))
+
+
+@dataclass(frozen=True, slots=True)
+class NearlyUnique:
+    """The claim that most rows give a node which no other row gives. Only speed rests on it."""
+
+    producers: frozenset[Producer]
+
+
+@dataclass(frozen=True, slots=True)
+class Disjoint:
+    """The claim that no two of the producers give the same node."""
+
+    producers: frozenset[Producer]
+
+
+@dataclass(frozen=True, slots=True)
+class Determined:
+    """The claim that rows which give the same node have the same value, or all have none."""
+
+    producer: Producer
+    attribute: Attribute
+
+
+@dataclass(frozen=True, slots=True)
+class Contained:
+    """A foreign key: the claim that each node of the `part` is given by one of the `whole` too."""
+
+    part: Producer
+    whole: frozenset[Producer]
+
+
+Claim = Unique | NearlyUnique | Disjoint | Determined | Contained
+
+
+def wrappers_of(claim: Claim) -> tuple[str, ...]:
+    match claim:
+        case Determined((wrapper, _)):
+            return (wrapper,)
+        case Contained((wrapper, _), whole):
+            return tuple(sorted({wrapper, *(name for name, _ in whole)}))
+        case _:
+            return tuple(sorted({name for name, _ in claim.producers}))
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """A table's rows, set apart by whether other rows give their node. Each may follow FROM."""
+
+    once: str  # those whose node no other row gives
+    repeated: str  # all others
+    first: str  # `once`, and one row of each repeated node
+
+
 @dataclass(frozen=True, slots=True)
 class Facts:
     tables: Mapping[str, Table]  # a wrapper with no rows to give has none
-    holds: Callable[[Unique], bool]
+    holds: Callable[[Claim], bool]
+    # For nearly unique producers, each of another wrapper: the wrappers that have repeated nodes.
+    parts: Callable[[frozenset[Producer]], Mapping[str, Parts]] | None = None
+    size: Callable[[str], int] | None = None  # a wrapper's number of rows

@@ -6,10 +6,15 @@ from bolster.algebra import nodes as n
 from bolster.algebra.prune import prune
 from bolster.algebra.traverse import bottom_up, map_inputs, map_patterns
 from bolster.model.facts import Facts
+from bolster.optimizer.drop_contained import drop_contained
+from bolster.optimizer.drop_join import drop_join
+from bolster.optimizer.ignore_duplicates import ignore_duplicates
 from bolster.optimizer.merge_optional import merge_optional
 from bolster.optimizer.merge_star import merge_star
 from bolster.optimizer.narrow_scans import narrow_scans
+from bolster.optimizer.reduce_groups import reduce_groups
 from bolster.optimizer.skip_distinct import skip_distinct
+from bolster.optimizer.split_repeats import split_repeats
 
 Rule = Callable[[n.Plan, Facts], n.Plan]
 
@@ -21,8 +26,11 @@ def simplify(plan: n.Plan) -> n.Plan:
 
 def optimize(plan: n.Plan, facts: Facts) -> n.Plan:
     plan = prune(bottom_up(plan, lambda node: narrow_scans(node, facts)))
+    plan = bottom_up(plan, lambda node: drop_contained(node, facts))
     plan = prune(_merge(plan, (merge_star, merge_optional), facts))
-    return bottom_up(plan, lambda node: skip_distinct(node, facts))
+    plan = bottom_up(plan, lambda node: drop_join(node, facts))
+    plan = bottom_up(reduce_groups(plan, facts), ignore_duplicates)
+    return bottom_up(split_repeats(plan, facts), lambda node: skip_distinct(node, facts))
 
 
 def _merge(plan: n.Plan, rules: tuple[Rule, ...], facts: Facts) -> n.Plan:

@@ -4,16 +4,14 @@ from dataclasses import replace
 
 from bolster.algebra import nodes as n
 from bolster.model.facts import Facts
-from bolster.optimizer.same_row import Pairs, by_identity, by_unique_node, into_host, joined
+from bolster.optimizer.same_row import PAIRINGS, Pairs, into_host, joined
 
 
 def merge_optional(plan: n.Plan, facts: Facts) -> n.Plan:
     """Sound when a left solution has at most one match on the right, and that in its own row."""
     match plan:
         case n.LeftJoin(left, n.Match() as right, None):
-            found = (
-                into_host(left, right, p, _combine, facts) for p in (by_identity, by_unique_node)
-            )
+            found = (into_host(left, right, p, _combine, facts) for p in PAIRINGS)
             return next(filter(None, found), plan)
         case _:
             return plan

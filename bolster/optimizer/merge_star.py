@@ -1,5 +1,6 @@
 """Answer the patterns on one node from one scan."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -7,10 +8,9 @@ from bolster.algebra import nodes as n
 from bolster.algebra.traverse import scans
 from bolster.model.facts import Facts
 from bolster.optimizer.same_row import (
+    PAIRINGS,
     Pairing,
     Pairs,
-    by_identity,
-    by_unique_node,
     into_host,
     joined,
 )
@@ -25,7 +25,7 @@ def merge_star(plan: n.Plan, facts: Facts) -> n.Plan:
     operands = list(plan.operands)
     # Classes and keys go first: every wrapper that mentions a node states them, and would spoil
     # the proof that the node's other features have one row.
-    for pairing in (by_identity, by_unique_node):
+    for pairing in PAIRINGS:
         operands = _merge_all(operands, pairing, facts)
     return n.join(*operands)
 
@@ -52,5 +52,6 @@ def _combine(guest: n.Match, host: n.Match, pairs: Pairs) -> n.Plan:
     for scan, other in pairs:
         if other is not None:
             added, conditions = joined(scan, other)
-            merged.append(n.Scan(scan.wrapper, scan.bindings + added, scan.conditions | conditions))
+            bindings, conditions = scan.bindings + added, scan.conditions | conditions
+            merged.append(replace(scan, bindings=bindings, conditions=conditions))
     return n.Match(tuple(dict.fromkeys(host.variables + guest.variables)), tuple(merged))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import in_scope, mentioned
-from bolster.model.facts import Facts, Unique
+from bolster.model.facts import Determined, Disjoint, Facts, Producer, unique
 from bolster.model.shapes import shape_of
 from bolster.model.terms import Iri, Literal, Var
 from bolster.model.views import (
@@ -15,10 +15,11 @@ from bolster.model.views import (
     RowNode,
     Same,
     TermMap,
+    attributes_of,
     implies,
+    presence,
 )
 
-Producer = tuple[str, TermMap]
 # Each scan of the host, with the scan of the guest that reads the same rows, if it has one.
 Pairs = list[tuple[n.Scan, n.Scan | None]]
 Pairing = Callable[[n.Match, n.Match, Var, Facts], Pairs | None]
@@ -33,16 +34,48 @@ def one_row_each(producers: Iterable[Producer], facts: Facts) -> bool:
     keyed = {(wrapper, term) for wrapper, term in producers if not isinstance(term, RowNode)}
     if not all(isinstance(term, KeyedNode) for _, term in keyed):
         return False
-    return not keyed or facts.holds(Unique(frozenset((w, (term,)) for w, term in keyed)))
+    return not keyed or facts.holds(unique(keyed))
+
+
+def rows_agree(plan: n.Match, node: Var, others: Iterable[Producer], facts: Facts) -> bool:
+    """Whether all rows that give one node, there or in the others, give the match one solution."""
+    producers = frozenset({*others, *(producer(scan, node) for scan in plan.scans)})
+    if not all(isinstance(term, KeyedNode) for _, term in producers):
+        return False
+    claims: list[Determined] = []
+    for scan in plan.scans:
+        guards = (condition for binding in scan.bindings for condition in binding.guard or ())
+        terms = [binding.term for binding in scan.bindings if binding.variable != node]
+        keys = presence(scan.term(node))
+        parts = (*terms, *(c for c in (*scan.conditions, *guards) if c not in keys))
+        sides = (side for c in parts if isinstance(c, Same) for side in (c.left, c.right))
+        if any(isinstance(term, RowNode) for term in (*terms, *sides)):
+            return False
+        read = {attribute for part in parts for attribute in attributes_of(part)}
+        claims += (Determined(producer(scan, node), each) for each in sorted(read, key=repr))
+    return all(map(facts.holds, claims)) and (
+        len(producers) == 1 or facts.holds(Disjoint(producers))
+    )
 
 
 def by_unique_node(host: n.Match, guest: n.Match, node: Var, facts: Facts) -> Pairs | None:
     """Sound when each node has one row: whatever both say of a node, that row says."""
+    return _paired(host, guest, node, lambda producers: one_row_each(producers, facts))
+
+
+def by_agreeing_rows(host: n.Match, guest: n.Match, node: Var, facts: Facts) -> Pairs | None:
+    """Sound when a node's rows all say the same of what the guest reads: any of them will do."""
+    return _paired(host, guest, node, lambda producers: rows_agree(guest, node, producers, facts))
+
+
+def _paired(
+    host: n.Match, guest: n.Match, node: Var, is_proven: Callable[[set[Producer]], bool]
+) -> Pairs | None:
     guests = {producer(scan, node): scan for scan in guest.scans}
     hosts = {producer(scan, node) for scan in host.scans}
     if len(guests) < len(guest.scans) or hosts.isdisjoint(guests):
         return None
-    if not one_row_each(hosts | guests.keys(), facts):
+    if not is_proven(hosts | guests.keys()):
         return None
     return [(scan, guests.get(producer(scan, node))) for scan in host.scans]
 
@@ -53,7 +86,7 @@ def by_identity(host: n.Match, guest: n.Match, node: Var, facts: Facts) -> Pairs
     """
     if len(in_scope(guest)) > len(guest.variables):
         return None
-    said = {_said_by_identity(scan, node) for scan in guest.scans}
+    said = {said_by_identity(scan, node) for scan in guest.scans}
     if len(said) > 1 or None in said:
         return None
     guests: dict[Producer, list[n.Scan]] = {}
@@ -62,14 +95,17 @@ def by_identity(host: n.Match, guest: n.Match, node: Var, facts: Facts) -> Pairs
     pairs: Pairs = []
     for scan in host.scans:
         options = guests.get(producer(scan, node), ())
-        found = next((o for o in options if implies(scan.conditions, _about_row(o, node))), None)
+        found = next((o for o in options if implies(scan.conditions, about_row(o, node))), None)
         if found is None:
             return None
         pairs.append((scan, found))
     return pairs
 
 
-def _tests_identity(condition: Condition, node: TermMap) -> bool:
+PAIRINGS: tuple[Pairing, ...] = (by_identity, by_unique_node, by_agreeing_rows)
+
+
+def tests_identity(condition: Condition, node: TermMap) -> bool:
     """Whether it compares the node, or a part of its key, with a constant."""
     keys = node.keys if isinstance(node, KeyedNode) else ()
     return (
@@ -79,11 +115,11 @@ def _tests_identity(condition: Condition, node: TermMap) -> bool:
     )
 
 
-def _about_row(scan: n.Scan, node: Var) -> list[Condition]:
-    return [c for c in scan.conditions if not _tests_identity(c, scan.term(node))]
+def about_row(scan: n.Scan, node: Var) -> list[Condition]:
+    return [c for c in scan.conditions if not tests_identity(c, scan.term(node))]
 
 
-def _said_by_identity(scan: n.Scan, node: Var) -> Hashable | None:
+def said_by_identity(scan: n.Scan, node: Var) -> Hashable | None:
     """The scan's bindings and tests as functions of the node alone; None if they are not."""
     identity = scan.term(node)
 
@@ -107,7 +143,7 @@ def _said_by_identity(scan: n.Scan, node: Var) -> Hashable | None:
     bindings = {(b.variable, function(b.term)) for b in scan.bindings}
     if any(value is None for _, value in bindings):
         return None
-    tests = (c for c in scan.conditions if isinstance(c, Same) and _tests_identity(c, identity))
+    tests = (c for c in scan.conditions if isinstance(c, Same) and tests_identity(c, identity))
     tested = {(function(test.left), test.right) for test in tests}
     if any(value is None for value, _ in tested):
         return None

@@ -14,11 +14,13 @@ _MOST_VARIABLES = 3
 
 def skip_distinct(plan: n.Plan, facts: Facts) -> n.Plan:
     """Sound when some of the variables already tell every row of every scan from the others."""
-    if not isinstance(plan, n.Match):
+    if not isinstance(plan, n.Match) or plan.unique or any(scan.part for scan in plan.scans):
         return plan
     parts = _disjoint_parts(plan)
     # With many parts, only proofs of keys are worth making: other queries use those too.
-    unique = all(_by_node(p, facts) or (len(parts) == 1 and _by_all_terms(p, facts)) for p in parts)
+    unique = all(
+        unique_by_node(p, facts) or (len(parts) == 1 and _by_all_terms(p, facts)) for p in parts
+    )
     return replace(plan, unique=True) if unique else plan
 
 
@@ -38,7 +40,7 @@ def _disjoint_parts(plan: n.Match) -> list[n.Match]:
     return [plan]
 
 
-def _by_node(plan: n.Match, facts: Facts) -> bool:
+def unique_by_node(plan: n.Match, facts: Facts) -> bool:
     options = ({producer(scan, variable) for scan in plan.scans} for variable in plan.variables)
     apart = [producers for producers in options if len(producers) == len(plan.scans)]
     apart.sort(key=lambda producers: not all(isinstance(term, RowNode) for _, term in producers))

@@ -1,62 +1,164 @@
-"""Proving that keys are unique, on the parsed values of one version of the data."""
+"""Proving keys and foreign keys, on the parsed values of one version of the data."""
 
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
 from functools import cache
 
 from bolster.algebra import nodes as n
 from bolster.catalog.store import Proof
 from bolster.engines.duck import Session
-from bolster.model.facts import Table, Unique
+from bolster.model.facts import (
+    Claim,
+    Contained,
+    Determined,
+    Disjoint,
+    Facts,
+    NearlyUnique,
+    Parts,
+    Producer,
+    Table,
+    Unique,
+    unique,
+    wrappers_of,
+)
 from bolster.model.terms import Var
 from bolster.model.views import presence
-from bolster.sources.cache import digest
+from bolster.sources.cache import Cache, digest
 from bolster.sources.prepared import Progress
+from bolster.sources.repeats import NODE, PLACE, Repeats, nodes_of
 from bolster.sql.compiler import compile_plan
+
+_FEW = 1 / 3  # the most rows with a repeated node that are worth setting apart
+_SAMPLE = 20_000  # rows, among which most false claims already fail
 
 
 class Proofs:
     """The last proof of each claim. `record` stores new ones."""
 
-    def __init__(self, record: Callable[[list[Proof]], None], progress: Progress) -> None:
-        self._known: dict[str, Proof] = {}
-        self._record, self._progress = record, progress
+    def __init__(
+        self, record: Callable[[list[Proof]], None], progress: Progress, staged: Cache | None = None
+    ) -> None:
+        self.known: dict[str, Proof] = {}
+        self.sizes: dict[str, tuple[str, int]] = {}  # by wrapper: a version, and its rows
+        self.progress, self.staged = progress, staged
+        self.writing: dict[object, threading.Lock] = defaultdict(threading.Lock)
+        self._record = record
 
     def learn(self, proofs: Iterable[Proof]) -> None:
-        self._known.update({proof.claim: proof for proof in proofs})
+        self.known.update({proof.claim: proof for proof in proofs})
 
     @contextmanager
-    def prover(
-        self, tables: Mapping[str, Table], session: Session
-    ) -> Iterator[Callable[[Unique], bool]]:
+    def facts(self, tables: Mapping[str, Table], session: Session) -> Iterator[Facts]:
         """Answers the optimizer's questions about these versions of the tables."""
-        new: list[Proof] = []
+        prover = _Prover(self, tables, session)
+        yield Facts(tables, prover.holds, cache(prover.parts) if self.staged else None, prover.size)
+        if prover.new:
+            self.learn(prover.new)
+            self._record(prover.new)
 
-        @cache
-        def holds(claim: Unique) -> bool:
-            wrappers = tuple(sorted({name for name, _ in claim.producers}))
-            name = digest(sorted(map(repr, claim.producers)))
-            version = digest([tables[each].version for each in wrappers])
-            proof = self._known.get(name)
+
+class _Prover:
+    def __init__(self, proofs: Proofs, tables: Mapping[str, Table], session: Session) -> None:
+        self._proofs, self._tables, self._session = proofs, tables, session
+        self._settled: dict[Claim, bool] = {}
+        self._shares: dict[Unique, float] = {}
+        self.new: list[Proof] = []
+
+    def holds(self, claim: Claim) -> bool:
+        if claim not in self._settled:
+            wrappers, name = wrappers_of(claim), _name(claim)
+            version = digest([self._tables[each].version for each in wrappers])
+            proof = self._proofs.known.get(name)
             if proof is None or proof.version != version:
-                self._progress(f"Proving the keys of {', '.join(wrappers[:3])}", 0, 1)
-                new.append(
-                    proof := Proof(name, version, not _repeats(claim, tables, session), wrappers)
-                )
-            return proof.holds
+                self._proofs.progress(f"Proving the keys of {', '.join(wrappers[:3])}", 0, 1)
+                self.new.append(proof := Proof(name, version, self._proves(claim), wrappers))
+            self._settled[claim] = proof.holds
+        return self._settled[claim]
 
-        yield holds
-        if new:
-            self.learn(new)
-            self._record(new)
+    def size(self, wrapper: str) -> int:
+        table = self._tables[wrapper]
+        version, rows = self._proofs.sizes.get(wrapper, (None, 0))
+        if version != table.version:
+            (rows,) = self._session.row(f"SELECT count(*) FROM {table.sql}")
+            self._proofs.sizes[wrapper] = table.version, rows
+        return rows
+
+    def parts(self, producers: frozenset[Producer]) -> Mapping[str, Parts]:
+        names = ", ".join(wrappers_of(Disjoint(producers))[:3])
+        self._proofs.progress(f"Setting apart the repeated keys of {names}", 0, 1)
+        with self._repeats(producers) as repeats:
+            return repeats.parts()
+
+    @contextmanager
+    def _repeats(self, producers: frozenset[Producer]) -> Iterator[Repeats]:
+        assert self._proofs.staged
+        with self._proofs.writing[producers]:
+            yield Repeats(producers, self._tables, self._session, self._proofs.staged)
+
+    def _proves(self, claim: Claim) -> bool:
+        match claim:
+            case Unique():
+                return self._share_repeated(claim) == 0
+            case NearlyUnique(producers):
+                return self._share_repeated(unique(producers)) <= _FEW
+            case Disjoint(producers):
+                rows = n.Project(nodes_of(list(producers)), (NODE, PLACE))
+                return not self._varies(rows)
+            case Determined():
+                return self._is_determined(claim)
+            case Contained(part, whole):
+                given = (n.Project(nodes_of(each), (NODE,)) for each in ([part], list(whole)))
+                missing = compile_plan(n.Minus(*given), self._tables)
+                return not self._session.row(f"SELECT EXISTS ({missing.select([])})")[0]
+
+    def _share_repeated(self, claim: Unique) -> float:
+        """Of the rows, those whose terms another gives too. Exact, unless it is more than few."""
+        if claim not in self._shares:
+            variables = tuple(Var(f"k{i}") for i in range(len(next(iter(claim.producers))[1])))
+            scans = tuple(
+                n.Scan(wrapper, tuple(map(n.Binding, variables, terms)), presence(*terms))
+                for wrapper, terms in claim.producers
+            )
+            rows = n.Match(variables, scans, unique=True)
+            repeated, total = self._count(n.Slice(rows, 0, _SAMPLE), variables)
+            if total == _SAMPLE and repeated <= total * _FEW:
+                repeated, total = self._count(rows, variables)
+            self._shares[claim] = repeated / max(total, 1)
+        return self._shares[claim]
+
+    def _is_determined(self, claim: Determined) -> bool:
+        (wrapper, node), attribute = claim.producer, claim.attribute
+        producers, part = frozenset({claim.producer}), None
+        if self.holds(unique(producers)):
+            return True
+        is_large = self._proofs.staged and self.size(wrapper) > _SAMPLE
+        if is_large and self.holds(NearlyUnique(producers)):
+            with self._repeats(producers) as repeats:
+                part = repeats.repeated(wrapper)
+        bindings = n.Binding(NODE, node), n.Binding(Var("value"), attribute, presence(attribute))
+        scan = n.Scan(wrapper, bindings, presence(node), part)
+        return not self._varies(n.Match((NODE,), (scan,), unique=True))
+
+    def _varies(self, rows: n.Plan) -> bool:
+        """Whether two of the solutions differ, and have the same node."""
+        tries = (n.Slice(rows, 0, _SAMPLE), rows)
+        return any(self._count(n.Distinct(each), (NODE,))[0] for each in tries)
+
+    def _count(self, plan: n.Plan, key: tuple[Var, ...]) -> tuple[int, int]:
+        """The solutions that share their key with another, and all solutions."""
+        rows = compile_plan(n.Project(plan, key), self._tables)
+        groups = rows.select(["count(*) AS size"], f"GROUP BY {', '.join(rows.columns())}")
+        repeated, total = self._session.row(
+            f"SELECT sum(size) FILTER (WHERE size > 1), sum(size) FROM ({groups})"
+        )
+        return repeated or 0, total or 0
 
 
-def _repeats(claim: Unique, tables: Mapping[str, Table], session: Session) -> bool:
-    variables = tuple(Var(f"k{i}") for i in range(len(next(iter(claim.producers))[1])))
-    scans = tuple(
-        n.Scan(wrapper, tuple(map(n.Binding, variables, terms)), presence(*terms))
-        for wrapper, terms in claim.producers
-    )
-    rows = compile_plan(n.Match(variables, scans, unique=True), tables)
-    repeated = rows.select([], f"GROUP BY {', '.join(rows.columns())} HAVING count(*) > 1")
-    return bool(session.row(f"SELECT EXISTS ({repeated})")[0])
+def _name(claim: Claim) -> str:
+    """The same in every process, which the order of a set is not."""
+    values = (getattr(claim, field.name) for field in fields(claim))
+    spelled = (sorted(map(repr, v)) if isinstance(v, frozenset) else v for v in values)
+    return digest(type(claim).__name__, *spelled)

@@ -18,6 +18,7 @@ from bolster.sql.construct import construct
 from bolster.sql.expressions import Evaluator, forget_solution
 from bolster.sql.match import match
 from bolster.sql.relation import Names, Relation, Terms
+from bolster.sql.share_groups import share_groups
 from bolster.sql.terms import Term, boolean
 from bolster.vocabulary import BOOLEAN
 
@@ -28,17 +29,19 @@ def compile_plan(
     """The result is sealed: each of its terms is plain columns. `kept` has the materializations."""
     names = Names()
     # Each table is written once, however many scans read it.
-    read = dict.fromkeys(each.wrapper for each in scans(plan) if each.wrapper in tables)
+    read = dict.fromkeys(s.wrapper for s in scans(plan) if s.wrapper in tables and not s.part)
     aliases = {name: sql.identifier(f"{names.new('w')}:{name}") for name in read}
-    named = {name: replace(tables[name], sql=alias) for name, alias in aliases.items()}
-    relation = names.seal(
-        _Compiler(named, kept or {}, names).relation(respell_constants(plan, tables))
-    )
-    if not read:
+    named = {**tables, **{name: replace(tables[name], sql=a) for name, a in aliases.items()}}
+    heads = [f"{a} AS NOT MATERIALIZED (FROM {tables[name].sql})" for name, a in aliases.items()]
+    compiler = _Compiler(named, known := dict(kept or {}), names)
+    plan, shared = share_groups(respell_constants(plan, tables))
+    for name, group in shared.items():
+        rows = compiler.relation(group)
+        heads.append(f"{(alias := names.new('g'))} AS MATERIALIZED {rows.source}")
+        known[name] = replace(rows, source=alias)
+    relation = names.seal(compiler.relation(plan))
+    if not heads:
         return relation
-    heads = (
-        f"{alias} AS NOT MATERIALIZED (FROM {tables[name].sql})" for name, alias in aliases.items()
-    )
     source = "(WITH " + ",\n".join(heads) + f"\nSELECT * FROM {relation.source})"
     return replace(relation, source=source)
 

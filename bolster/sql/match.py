@@ -19,7 +19,8 @@ def match(plan: n.Match, tables: Mapping[str, Table], names: Names) -> Relation:
     alike: dict[object, list[Relation]] = {}
     for each in (each for each in plan.scans if each.wrapper in tables):
         tests = frozenset(c for c in each.conditions if not isinstance(c, Present))
-        alike.setdefault((each.wrapper, tests), []).append(scan(each, tables[each.wrapper]))
+        table = replace(tables[each.wrapper], sql=each.part) if each.part else tables[each.wrapper]
+        alike.setdefault((each.wrapper, each.part, tests), []).append(scan(each, table))
     branches = [
         branch
         for group in alike.values()

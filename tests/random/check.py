@@ -18,6 +18,7 @@ from tests.compare import by_value, canonical
 from tests.random.oracles import Oracles, oxigraph, rdflib
 from tests.random.queries import Queries, wording
 from tests.random.worlds import draw_world
+from tests.thresholds import for_small_data
 from tests.w3c.manifests import as_solutions, read_solutions
 
 QUERIES_PER_WORLD = 40
@@ -65,6 +66,7 @@ def judge(project, ask, both, ordered):
     return "differ", f"same both ways: {optimized == plain}\nmissing {missing}\nextra {extra}"
 
 
+@for_small_data()
 def check_world(seed, root, oracles):
     random, outcome = Random(seed), Outcome()
     world = draw_world(random, root)

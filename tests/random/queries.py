@@ -128,7 +128,7 @@ class Queries:
         known, inner = {**outer, **scope}, {}
         depth = self.random.randint(0, depth)
         kinds = "OPTIONAL OPTIONAL OPTIONAL UNION MINUS EXISTS BIND BIND VALUES GRAPH SELECT TRIPLE"
-        match self.pick(kinds.split()):
+        match self.pick([*kinds.split(), "GROUPS"]):
             case "OPTIONAL":
                 text = f"OPTIONAL {{ {self.group(inner, known, depth)} }}"
             case "UNION":
@@ -159,6 +159,15 @@ class Queries:
                 hidden = {}
                 select, inner, _ = self.select(hidden, f"{{ {self.group(hidden, known, depth)} }}")
                 text = f"{{ {select} }}"
+            case "GROUPS":
+                hidden = {}
+                select, inner, _ = self.aggregation(hidden, f"{{ {self.group(hidden, known, 0)} }}")
+                text = f"{self.pick(['', '', 'OPTIONAL', 'MINUS'])} {{ {select} }}"
+                if "MINUS" in text:
+                    inner = {}
+                elif self.chance(0.4):  # again, with other names for what it does not share
+                    again = re.sub(r"\?v\d+", lambda v: v[0] + "b" * (v[0] not in known), select)
+                    text += f" {{ {again} }}"
             case _:
                 text = self.triple(inner, known)
         merge(scope, inner)

@@ -90,6 +90,7 @@ class World:
     owners: dict = field(default_factory=dict)  # feature: the only family that may have it
     axioms: list = field(default_factory=list)
     graphs: dict = field(default_factory=dict)  # name: triples
+    given: dict = field(default_factory=dict)  # a key's features: its values in the rows so far
 
     def triples(self):
         return sorted({t for graph in self.graphs.values() for t in graph}, key=str)
@@ -219,6 +220,7 @@ def draw_wrapper(random, world, name, view, folder):
         columns,
         keys=[c for c, f in columns.items() if f in nodes[0][0].key and c[1] == "0"],
     )
+    rows = with_repeats(random, world, with_references(random, world, nodes, rows), columns)
     text = [f"?n{i} a :{kind} ." for i, (_, kind, _) in enumerate(nodes)]
     text += [f"?{column[:2]} :{feature} ?{column} ." for column, feature in columns.items()]
     text += [f"?n{start} :{link} ?n{end} ." for start, link, end in links]
@@ -263,6 +265,28 @@ def draw_rows(random, world, columns, keys):
         rows += [row] * random.choice([1, 1, 1, 2])
     if keys and random.random() < 0.6:  # so that the key can be proven
         rows = list({tuple(row[key] for key in keys): row for row in rows}.values())
+    return rows
+
+
+def with_references(random, world, nodes, rows):
+    """Often a linked node is one that earlier rows gave, so that a foreign key holds."""
+    for i, (family, _, _) in enumerate(nodes):
+        names = [f"n{i}c{j}" for j in range(len(family.key))]
+        known = world.given.setdefault(tuple(family.key), [])
+        if i and known and random.random() < 0.6:
+            rows = [row | dict(zip(names, random.choice(known), strict=True)) for row in rows]
+        elif not i:
+            known += [[row[name] for name in names] for row in rows]
+    return rows
+
+
+def with_repeats(random, world, rows, columns):
+    """Numbered. Often one row comes again, as it was or with other values for some features."""
+    if random.random() < 0.4:
+        plain = [column for column, feature in columns.items() if feature[0] == "f"]
+        changed = random.sample(plain, min(len(plain), random.choice([0, 1, 1, 2])))
+        other = {c: random.choice([None, *VALUES[world.features[columns[c]]]]) for c in changed}
+        rows = [*rows, random.choice(rows) | other]
     return [{**row, "row": str(i)} for i, row in enumerate(rows)]
 
 
