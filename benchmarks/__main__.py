@@ -1,6 +1,7 @@
 """Runs experiments, and prints each ratio beside its target."""
 
 import argparse
+import gc
 import signal
 import sys
 import time
@@ -81,4 +82,5 @@ def _has_answered(result: dict) -> bool:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers are stopped
+    gc.set_threshold(1_000_000)  # a collection among a large answer's rows would be timed too
     sys.exit(main())

@@ -28,19 +28,15 @@ _READERS = {
 
 def from_json(body: bytes) -> Answer:
     """Reads SPARQL results JSON: numbers by value, and all other terms by their text."""
-
-    def plain(found: dict):
-        value = found.get("value")
-        if type(value) is not str:
-            return found
-        reader = _READERS.get(found.get("datatype"))
-        return reader(value) if reader else value
-
-    document = json.loads(body, object_hook=plain)
+    document = json.loads(body)
     if "boolean" in document:
         return Answer(("boolean",), [(_from_sql(document["boolean"]),)])
-    names = tuple(document["head"]["vars"])
-    return Answer(names, [tuple(map(row.get, names)) for row in document["results"]["bindings"]])
+    names, rows = tuple(document["head"]["vars"]), document["results"]["bindings"]
+    return Answer(names, [tuple(map(_from_term, map(row.get, names))) for row in rows])
+
+
+def _from_term(term: dict | None):
+    return term and _READERS.get(term.get("datatype"), str)(term["value"])
 
 
 def from_engine(reply) -> Answer:

@@ -1,34 +1,23 @@
 """`bolster export` against Morph-KGC, on GTFS-Madrid-Bench at scale 5.
 
     python -m venv /some/where && /some/where/bin/pip install morph-kgc
-    BOLSTER_SHARED=... python benchmarks/export.py /some/where
+    BOLSTER_SHARED=... python -m benchmarks.export /some/where
 
 Both start from the same CSV files and RML mapping, and write N-Triples to a file. Peak memory is
 that of the largest process. Bolster is timed from an empty cache, and again from a filled one.
 """
 
 import argparse
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 import zipfile
 from collections import Counter
 from pathlib import Path
 
-
-def measured(command, folder):
-    """Seconds on the clock, seconds of CPU with its children's, and peak megabytes."""
-    start = time.perf_counter()
-    with (folder / "log").open("w") as log:
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-        _, status, used = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed:\n{(folder / 'log').read_text()}")
-    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+from benchmarks import cache
+from benchmarks.processes import BOLSTER, measured
 
 
 def by_predicate(path):
@@ -41,8 +30,7 @@ def main():
     parser.add_argument("morph", type=Path, help="a virtual environment that has morph-kgc")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    gtfs = Path(os.environ["BOLSTER_SHARED"], "data/gtfs").resolve()
-    bolster = [sys.executable, "-m", "bolster"]
+    gtfs = cache.shared("data/gtfs")
     morph = [options.morph.absolute() / "bin/python", "-m", "morph_kgc", "morph.ini"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -65,10 +53,10 @@ def main():
                 shutil.rmtree(folder / part, ignore_errors=True)
             (folder / "wrappers").mkdir()
             run("Morph-KGC", morph)
-            run("bolster import", [*bolster, "import", "mapping.ttl"])
+            run("bolster import", [*BOLSTER, "import", "mapping.ttl"])
             shutil.rmtree(folder / ".bolster/staged")
-            run("bolster export, empty cache", [*bolster, "export", "-o", "bolster.nt"])
-            run("bolster export, again", [*bolster, "export", "-o", "bolster.nt"])
+            run("bolster export, empty cache", [*BOLSTER, "export", "-o", "bolster.nt"])
+            run("bolster export, again", [*BOLSTER, "export", "-o", "bolster.nt"])
         ours, theirs = (by_predicate(folder / f"{each}.nt") for each in ("bolster", "morph"))
 
     medians = {k: list(map(statistics.median, zip(*v, strict=True))) for k, v in times.items()}

@@ -12,7 +12,7 @@ from benchmarks.model import Answer, Case, Failed, Query, System, TimedOut
 
 # The first of these that answers is the reference. The two that rewrite nothing lead.
 _TRUSTED = ("sql", "oxigraph", "bolster")
-_PATIENCE = 2.0  # seconds of timed runs after which a peer is not asked this query again
+_PATIENCE = 1 / 3  # of the time-out: after so long on one query, a peer is not asked it again
 _WARM_UP = 0.5  # seconds of untimed runs after which a system counts as warm
 _QUICK = 0.6  # seconds: rounds are added until a query has taken this long
 _MOST_ROUNDS = 8  # times as many as were asked for
@@ -26,6 +26,7 @@ class Timing:
     first: float | None = None
     status: str = "ok"  # or wrong, failed, timeout; for a time-out, `seconds` is the lower bound
     note: str = ""
+    is_confirmed: bool = False  # another system gave the same answer
 
     @property
     def median(self) -> float | None:
@@ -95,14 +96,14 @@ class _Race:
         return [
             each
             for each in self.running()
-            if not each.is_peer or sum(self.timings[each.name].seconds) < _PATIENCE
+            if not each.is_peer or sum(self.timings[each.name].seconds) < _PATIENCE * self.timeout
         ]
 
     def _warm_up(self) -> None:
         """Untimed rounds, for as long as some system still gets faster and they are cheap."""
         best = self.round([self.query(self.random)], self.running(), counts=False)
         for system in self.running():
-            if system.is_peer and best[system.name] >= _PATIENCE:
+            if system.is_peer and best[system.name] >= _PATIENCE * self.timeout:
                 self.timings[system.name].seconds.append(best[system.name])
         spent = dict(best)
         while self._patient() and min(spent[each.name] for each in self._patient()) < _WARM_UP:
@@ -165,6 +166,8 @@ class _Race:
         source, expected = self._expected.setdefault(case, (system.name, found))
         if found is not expected and (fault := answers.difference(found, expected)):
             return f"{fault} as from {source}"
+        if source != system.name:
+            self.timings[source].is_confirmed = self.timings[system.name].is_confirmed = True
         if mark:
             self._checked.add(mark)
         return None

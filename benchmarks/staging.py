@@ -1,14 +1,13 @@
 """Staging a large file, against DuckDB's own copy of it to Parquet, which checks nothing.
 
-Usage: python benchmarks/staging.py [MEGABYTES] [csv|jsonl]
+Usage: python -m benchmarks.staging [MEGABYTES] [csv|jsonl]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from benchmarks.processes import Usage, measured
 
 ROWS = """SELECT i AS id, 'name ' || hash(i) % 1000003 AS name,
     CAST(hash(i + 1) % 10000000 / 100 AS DECIMAL(9, 2)) AS price,
@@ -25,14 +24,8 @@ QUERY = """import bolster
 assert row['n'] == {count}"""
 
 
-def measured(script: str, folder: Path) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and peak megabytes, of a new process."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-c", script], cwd=folder)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The run failed.")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+def in_python(script: str, folder: Path) -> Usage:
+    return measured([sys.executable, "-c", script], folder)
 
 
 def main(megabytes: str = "1000", format: str = "csv") -> None:
@@ -44,10 +37,10 @@ def main(megabytes: str = "1000", format: str = "csv") -> None:
             (root / part).mkdir()
         (root / "ontology/main.ttl").write_text(ONTOLOGY)
         (root / "wrappers/data.yaml").write_text(f"read: {{path: ../{name}}}\nview: '{view}'\n")
-        measured(QUIET.format(f"COPY ({ROWS.format(count=count)}) TO '{name}'"), root)
+        in_python(QUIET.format(f"COPY ({ROWS.format(count=count)}) TO '{name}'"), root)
         print(f"{(root / name).stat().st_size / 1e6:,.0f} MB of {format}, {count:,} rows")
-        copy = measured(QUIET.format(f"COPY (FROM '{name}') TO 'copy.parquet'"), root)
-        staging = measured(QUERY.format(count=count), root)
+        copy = in_python(QUIET.format(f"COPY (FROM '{name}') TO 'copy.parquet'"), root)
+        staging = in_python(QUERY.format(count=count), root)
     print(f"{'':22}{'seconds':>10}{'CPU':>10}{'peak MB':>10}")
     ratio = tuple(ours / theirs for ours, theirs in zip(staging, copy, strict=True))
     for label, row in (

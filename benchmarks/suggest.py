@@ -1,15 +1,15 @@
 """The keys and foreign keys that `suggest` finds in TPC-H files with no hints, and its time.
 
-python benchmarks/suggest.py [SCALE] [csv|parquet]
+python -m benchmarks.suggest [SCALE] [csv|parquet]
 """
 
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import bolster
+from benchmarks.processes import output, program
 from bolster.workspace.folder import initialize
 
 KEYS = {
@@ -45,8 +45,7 @@ def found_in(report):
 def main(scale="0.1", format="csv"):
     with tempfile.TemporaryDirectory() as folder:
         initialize(root := Path(folder), example=False)
-        generator = Path(sys.executable).with_name("tpchgen-cli")
-        subprocess.run([generator, format, "-s", scale, "--output-dir", root / "data"], check=True)
+        output(program("tpchgen-cli"), format, "-s", scale, "--output-dir", root / "data")
         start, cpu = time.perf_counter(), time.process_time()
         report = bolster.open(root).suggest(root / "data")
         seconds, cpu = time.perf_counter() - start, time.process_time() - cpu

@@ -63,7 +63,9 @@ class Target:
             return None
         seconds = self.combine([median(each["seconds"]) for each in timed])
         cut = [each["seconds"][0] for each in timed if each["status"] == "timeout"]
-        return seconds, seconds in cut
+        # Time-outs alone would leave Bolster's own answer unchecked.
+        is_unchecked = len(cut) == len(timed) and not row["bolster"]["is_confirmed"]
+        return None if is_unchecked else (seconds, seconds in cut)
 
 
 @dataclass(frozen=True)

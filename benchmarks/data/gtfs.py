@@ -46,6 +46,10 @@ _TYPED = {
     "CAST(strptime({}, ['%Y%m%d', '%Y-%m-%d']) AS DATE)": """date start_date end_date
         feed_start_date feed_end_date""",
 }
+# A relative IRI follows the mapping's base, as R2RML says. Ontop would fail on it.
+_TYPED["if(contains({0}, ':'), '', 'http://example.com/ns#') || {0}"] = (
+    "agency_url agency_fare_url route_url stop_url feed_publisher_url"
+)
 _CASTS = {column: cast for cast, columns in _TYPED.items() for column in columns.split()}
 
 
