@@ -232,7 +232,7 @@ class Catalog:
         for proof in proofs:
             node = f"{BOL}proof:{proof.claim}"
             statements: list[Statement] = [
-                (node, TYPE, Iri(BOL + "UniquenessProof")),
+                (node, TYPE, Iri(BOL + "Proof")),
                 (node, BOL + "claim", Literal(proof.claim)),
                 (node, BOL + "dataVersion", Literal(proof.version)),
                 (node, BOL + "holds", Literal(str(proof.holds).lower(), BOOLEAN)),

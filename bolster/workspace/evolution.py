@@ -45,8 +45,6 @@ class Evolution:
     def loops(self) -> list[Loop]:
         from bolster.workspace.watch import Watch
 
-        if not __import__("importlib.util").util.find_spec("bolster.evolution.detect"):  # TEMP
-            return []
         return Watch(self._workspace, self).loops
 
     def alerts(self, state: str = "open") -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ from bolster.model.changes import Fix
 from bolster.model.release import Release
 from bolster.model.terms import Iri
 from bolster.model.wrapper import Wrapper
+from bolster.sources.files import current_stamp
 from bolster.workspace.local import Workspace
 from bolster.workspace.sandbox import check_sandbox
 
@@ -48,14 +49,13 @@ class Draft:
         workspace, self._changes = self._workspace, changes
         with workspace.lock:
             readable = {p: s for p, s in self.stamps.items() if p not in changes}
-            self.documents = workspace.documents(readable)
+            self.documents = dict(workspace.documents(readable))
         for path in changes.keys() & self.stamps.keys():
             with suppress(InvalidInput):  # the change may be what mends it
                 self.documents[path] = workspace.folder.read(path)
-        self.documents = edited(self.documents, {})
         with suppress(InvalidInput):
             if not self._known or self._known.documents != self.documents:
-                self._known = declare(0, self.documents, self._known)
+                self._known = declare(0, edited(self.documents, {}), self._known)
         release = declare(0, edited(self.documents, changes), self._known)
         for wrapper in (each for each in release.wrappers.values() if each.file in changes):
             check_storable(wrapper, release.ontology)
@@ -75,8 +75,8 @@ class Draft:
         if breaks and not options.force:
             raise _refusal(breaks)
         with workspace.lock:
-            stamps = workspace.folder.stamps()
-            for path in (p for p in self._changes if stamps.get(p) != self.stamps.get(p)):
+            stamps = {path: current_stamp(workspace.folder.root / path) for path in self._changes}
+            for path in (p for p, now in stamps.items() if now and now != self.stamps.get(p)):
                 raise Conflict(f"{path} was edited meanwhile, so nothing was written", "Try again.")
             workspace.folder.replace(self._changes)
         return breaks

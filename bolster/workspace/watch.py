@@ -115,7 +115,7 @@ class Watch:
     def _work(self, is_local: bool, routine: bool) -> float:
         source = self._agenda.take(is_local, routine)
         if not isinstance(source, str):
-            return min(source, _IDLE)
+            return min(source, self._interval if routine else _IDLE)
         start, again_in = time.monotonic(), self._interval
         settling = self._settling.pop(source, None) or Settling()
 

@@ -86,4 +86,5 @@ class Agenda:
         with self._lock:
             if entry := self._entries.get(source):
                 entry.is_taken, entry.due, entry.not_before = False, now + again_in, now + rest
-        self._wake()
+        if entry and entry.first_touch < math.inf:
+            self._wake()

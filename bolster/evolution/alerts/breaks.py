@@ -67,22 +67,19 @@ def _touched(before: Release, after: Release) -> set[str]:
     """The wrappers whose rows may differ: versions share their files, and joins their rows."""
 
     def differs(one: Wrapper, other: Wrapper | None) -> bool:
-        if one is other:
-            return False
         return other is None or (one.text, one.attributes) != (other.text, other.attributes)
 
-    pairs = ((before, after), (after, before))
     sources = {
         wrapper.source
-        for one, other in pairs
+        for one, other in ((before, after), (after, before))
         for name, wrapper in one.wrappers.items()
-        if differs(wrapper, other.wrappers.get(name))
+        if wrapper is not (twin := other.wrappers.get(name)) and differs(wrapper, twin)
     }
-    return {
-        name
-        for release in (before, after)
-        for name, wrapper in release.wrappers.items()
-        if any(each.source in sources for each in (wrapper, *wrapper.joined_wrappers))
+    both = (before, after)
+    versions = (w for each in both for source in sources for w in each.sources.get(source, ()))
+    joining = (w for each in both for w in each.wrappers.values() if w.lookups)
+    return {w.name for w in versions} | {
+        w.name for w in joining if any(each.source in sources for each in w.joined_wrappers)
     }
 
 
