@@ -274,7 +274,8 @@ def _shape_of(record: dict[str, Any]) -> Shape:
     )
     needs = {wrapper: frozenset(names) for wrapper, names in record["needs"].items()}
     timings = {tuple(route): Timing(*timing) for route, *timing in record["timings"]}
-    return Shape(**record | {"samples": samples, "needs": needs, "timings": timings})
+    record.update(samples=samples, needs=needs, timings=timings)
+    return Shape(**record)
 
 
 def _within(size: int, records: Iterable[str]) -> str:

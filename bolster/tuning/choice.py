@@ -1,6 +1,6 @@
 """Plan: from the ways to answer each query, and the goals, to the set of results to keep."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bolster import settings
@@ -66,12 +66,18 @@ class Choice:
         )
 
     def _term(self, gains: Sequence[tuple[float, Route]]) -> Term:
-        return Alternatives((-gain, frozenset(self._items[n] for n in r)) for gain, r in gains)
+        return Alternatives((-gain, self._numbered(route)) for gain, route in gains)
 
     def best(self) -> frozenset[str]:
-        present = frozenset(self._items[name] for name in self._present if name in self._items)
+        present = self._numbered(self._present)
         found = search(self.problem, self._tuning.restarts, self._tuning.seed, present)
         return frozenset(self.names[item] for item in found)
+
+    def gain(self, kept: Iterable[str]) -> float:
+        return -self.problem.cost(self._numbered(kept))
+
+    def _numbered(self, names: Iterable[str]) -> frozenset[int]:
+        return frozenset(self._items[name] for name in names if name in self._items)
 
     def routes(self, kept: frozenset[str]) -> dict[str, Route]:
         return {

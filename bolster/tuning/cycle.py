@@ -25,7 +25,9 @@ from bolster.tuning.views.store import Entry, Stopped, Store, TooBig
 from bolster.tuning.workload import Examiner, heaviest
 
 log = logging.getLogger("bolster")
-_ROUNDS = 6
+_ROUNDS = 8
+_OVERESTIMATE = 4  # times its real size, that an estimate may well be
+_WORTH = 1.02  # times the present gain, that a build on mere hope must promise
 _BEYOND = 1.5  # times the room that it overran, a result is taken to need
 
 Routes = Mapping[str, Route]
@@ -107,11 +109,15 @@ class Cycle:
     def was_fresh(self, name: str) -> bool:
         return name in self._ready and name not in self.built
 
-    def choice(self, among: set[str] | None = None) -> Choice:
+    def choice(self, among: set[str] | None = None, hopes: Mapping[str, float] = {}) -> Choice:
+        """`hopes` are sizes to assume."""
         tuning = self.setting.tuning
         names = self.flow.results.keys() - self.failures.keys() if among is None else among
         usable = {name: name in self._ready for name in names}
-        holdings = {n: self.forecast.holding(n, self.size(n), ready) for n, ready in usable.items()}
+        holdings = {
+            name: self.forecast.holding(name, hopes.get(name) or self.size(name), is_ready)
+            for name, is_ready in usable.items()
+        }
         needs = self.forecast.needs(usable, 1 + tuning.hysteresis)
         return Choice(needs, holdings, frozenset(self.before), tuning, self.setting.budget)
 
@@ -126,7 +132,7 @@ class Cycle:
         try:
             for _ in range(_ROUNDS):
                 routes = self.plan()
-                if not (self._build(routes) | self._try(routes)):
+                if not (self._build(routes) | self._try(routes) or self._explore(routes)):
                     break
             else:
                 while self._try(routes := self.plan(among=self._ready)):
@@ -150,6 +156,20 @@ class Cycle:
                 self._build_one(name, wanted, int(room))
         return bool(missing)
 
+    def _explore(self, routes: Routes) -> bool:
+        """Tries what was passed over for its estimated size, if it would pay in the room left."""
+        wanted = names_in(routes)
+        room = self.setting.budget - sum(map(self.size, wanted))
+        unknown = self.flow.results.keys() - self._knowledge.sizes.keys()
+        hopes = {n: room for n in unknown if room < self.size(n) <= _OVERESTIMATE * room}
+        if not hopes:
+            return False
+        hoped = (choice := self.choice(hopes=hopes)).best()
+        if not (tried := hopes.keys() & hoped) or choice.gain(hoped) < _WORTH * choice.gain(wanted):
+            return False
+        self._build_one(min(tried), wanted | tried, int(room))
+        return True
+
     def _build_one(self, name: str, wanted: set[str], room: int) -> None:
         """What is no longer wanted serves on, until its room is needed."""
         result, need = self.flow.results[name], min(room, _BEYOND * self.size(name))
@@ -168,7 +188,8 @@ class Cycle:
                 if spare and least <= room:
                     need = min(room, 2 * least)
                     continue
-                self._learn_size(name, result.stored.estimate.rows, _BEYOND * least, is_whole=False)
+                size = max(_BEYOND * least, self.size(name))
+                self._learn_size(name, result.stored.estimate.rows, size, is_whole=False)
             except (BolsterError, OSError) as error:
                 log.warning("The materialization %s was not built. %s", name, error)
                 self.failures[name] = str(error)

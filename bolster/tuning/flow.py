@@ -18,7 +18,7 @@ from bolster.tuning.costs.metrics import Metrics, Work
 from bolster.tuning.workload import Examiner
 
 log = logging.getLogger("bolster")
-_OVERSIZE = 3  # times the budget: no estimate is likely to be so far off
+_OVERSIZE = 4  # times the budget: no estimate is likely to be so far off
 _PARTS = 8  # of a shape's routes, those that are tried together with others
 _MOST_COMBINED = 12  # routes of each length that are costed for a shape
 _LONGEST_ROUTE = 3

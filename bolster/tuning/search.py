@@ -47,7 +47,7 @@ class Alternatives(Term):
                 changed |= {item: self._least(chosen - {item}) for item in items}
                 break
             if len(missing) == 1:
-                changed.setdefault(*missing, cost)
+                changed.setdefault(min(missing), cost)
         present = self._least(chosen)
         return [changed.get(item, present) for item in self.order]
 
@@ -91,7 +91,8 @@ class _Surroundings:
         self.changes, self.interplay = cache(self._changes), cache(self._interplay)
 
     def _changes(self, chosen: Items) -> Vector:
-        return np.array(self._term.around(chosen), dtype=float) - self.cost(chosen)
+        present = self.cost(chosen)
+        return np.array([cost - present for cost in self._term.around(chosen)], dtype=float)
 
     def _interplay(self, chosen: Items) -> list[tuple[int, Vector]]:
         """How dropping a chosen item alters what adding each other one does."""

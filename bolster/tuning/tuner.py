@@ -85,7 +85,7 @@ class Tuner:
 
     def _files(self, release: Release, names: Collection[str]) -> dict[str, Stamp]:
         """Those on this machine, so that looking costs no request."""
-        files = {}
+        files: dict[str, Stamp] = {}
         for name, wrapper in release.wrappers.items():
             if name in names and wrapper.declaration.read.path:
                 with suppress(SourceError):

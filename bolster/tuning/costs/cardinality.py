@@ -16,6 +16,7 @@ _GUESSES = {"<": 0.4, "<=": 0.4, ">": 0.4, ">=": 0.4, "BOUND": 0.9}
 TEXT_TESTS = frozenset({"CONTAINS", "STRSTARTS", "STRENDS", "REGEX"})
 _TESTS = {*_GUESSES, *TEXT_TESTS, "=", "!=", "!", "&&", "||", "IN", "SAMETERM"}
 
+Origin = tuple[float, int]  # a scan's rows, and its number
 Dependency = tuple[frozenset[Var], frozenset[Var]]  # the first settle the second
 
 
@@ -24,9 +25,10 @@ class Variable:
     distinct: float
     domain: float  # the values that those are drawn from, which only a test of this one narrows
     length: float = 0  # of a text
+    packed: float = 0  # its bytes, compressed
     columns: int = 1
     sample: tuple[Value, ...] = ()
-    origin: tuple[int, float] | None = None  # the scan that gave it, and that one's rows
+    origins: tuple[Origin, ...] = ()  # the scans that have it
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,9 @@ def resized(estimate: Estimate, rows: float) -> Estimate:
     variables = {}
     for name, v in estimate.variables.items():
         left = v.distinct * (1 - lost ** max(estimate.rows / v.distinct, 1))
-        variables[name] = Variable(max(left, 1), v.domain, v.length, v.columns, v.sample, v.origin)
+        variables[name] = Variable(
+            max(left, 1), v.domain, v.length, v.packed, v.columns, v.sample, v.origins
+        )
     return Estimate(rows, variables, estimate.dependencies)
 
 
@@ -115,16 +119,17 @@ def joined(left: Estimate, right: Estimate) -> Estimate:
     sides = resized(left, rows), resized(right, rows)
     variables = {**sides[0].variables, **sides[1].variables}
     for name in left.variables.keys() & right.variables.keys():
-        variables[name] = min(sides[0][name], sides[1][name], key=lambda v: v.distinct)
+        fewer = min(sides[0][name], sides[1][name], key=lambda v: v.distinct)
+        variables[name] = replace(fewer, origins=(*left[name].origins, *right[name].origins))
     return Estimate(rows, variables, (*left.dependencies, *right.dependencies))
 
 
 def join_rows(left: Estimate, right: Estimate) -> float:
     shared = left.variables.keys() & right.variables.keys()
     sides = [[side[name] for name in _essential(side, shared)] for side in (left, right)]
-    domains = [_product((v.origin, v.domain) for v in side) for side in sides]
+    domains = [_product(side, [v.domain for v in side]) for side in sides]
     # Several columns of one table on each side are a foreign key, with the smaller's values.
-    is_key = all(len(side) > 1 and len({v.origin for v in side}) == 1 for side in sides)
+    is_key = all(len(side) > 1 and _common(side) for side in sides)
     return left.rows * right.rows / (min(domains) if is_key else max(domains))
 
 
@@ -141,8 +146,8 @@ def united(parts: Sequence[Estimate]) -> Estimate:
         distinct, domain = (
             merge([getattr(part[name], what) for part in having]) for what in ("distinct", "domain")
         )
-        origin = largest[name].origin and (0, rows)
-        variables[name] = replace(largest[name], distinct=distinct, domain=domain, origin=origin)
+        origins = tuple((rows, number) for _, number in largest[name].origins[:1])
+        variables[name] = replace(largest[name], distinct=distinct, domain=domain, origins=origins)
     common = [
         d for p in parts[:1] for d in p.dependencies if all(d in o.dependencies for o in parts)
     ]
@@ -169,19 +174,26 @@ def grouped(
 def combinations(estimate: Estimate, variables: Collection[Var]) -> float:
     """How many different values the variables have together."""
     essential = [estimate[name] for name in _essential(estimate, variables)]
-    possible = _product((v.origin, v.distinct) for v in essential)
+    possible = _product(essential, [v.distinct for v in essential])
     if len(essential) > 1:  # rows fall among the possible ones at random
         drawn = -possible * math.expm1(-estimate.rows / possible)
         possible = max(drawn, *(v.distinct for v in essential))
     return max(min(possible, estimate.rows), 1)
 
 
-def _product(counts: Iterable[tuple[tuple[int, float] | None, float]]) -> float:
+def _common(variables: Sequence[Variable]) -> set[Origin]:
+    return set(variables[0].origins).intersection(*(each.origins for each in variables))
+
+
+def _product(variables: Sequence[Variable], counts: Sequence[float]) -> float:
     """Columns of one scan have no more combinations than it has rows."""
-    by_origin: dict[tuple[int, float] | None, float] = {}
-    for origin, count in counts:
-        by_origin[origin] = min(by_origin.get(origin, 1) * count, origin[1] if origin else 1e30)
-    return max(min(math.prod(by_origin.values()), 1e30), 1)
+    left, product = set(range(len(variables))), 1.0
+    for origin in sorted({origin for each in variables for origin in each.origins}):
+        own = {i for i in left if origin in variables[i].origins}
+        if len(own) > 1:
+            product *= min(math.prod(counts[i] for i in own), origin[0])
+            left -= own
+    return max(min(product * math.prod(counts[i] for i in left), 1e30), 1)
 
 
 def _essential(estimate: Estimate, variables: Collection[Var]) -> list[Var]:

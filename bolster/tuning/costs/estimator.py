@@ -19,10 +19,10 @@ from bolster.tuning.costs.statistics import TableStatistics, name_of
 Wanted = frozenset[Var]
 Tests = tuple[n.Expression, ...]
 
-_SOURCE_GROUP, _KEPT_GROUP = 120_000, 25_000  # the least rows that are read of a sorted file
+_ROW_GROUP = {"source": 120_000, "kept": 25_000}  # the least that is read of a sorted file
 _WALK = 5  # the steps that a repeated path is taken to have
 # Of a compressed file, in bytes.
-_FILE, _COLUMN, _NUMBER, _CHARACTER = 400, 200, 3, 0.35
+_FILE, _COLUMN, _NUMBER = 400, 300, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +35,17 @@ class Stored:
     def bytes(self) -> float:
         rows, total = max(self.estimate.rows, 1), float(_FILE)
         for name, variable in self.estimate.variables.items():
-            value = variable.length * _CHARACTER or _NUMBER * variable.columns
+            value = variable.packed or _NUMBER * variable.columns
             runs = rows
             if name in self.order:
                 prefix = self.order[: self.order.index(name) + 1]
                 runs = min(rows, 2 * c.combinations(self.estimate, prefix))
-            dictionary = variable.distinct * value + runs * math.log2(variable.distinct) / 8
-            total += _COLUMN + min(rows * value, dictionary)
+            # Each row group has its own dictionary.
+            groups = max(runs / _ROW_GROUP["source"], 1)
+            dictionary = (
+                variable.distinct * groups * value + runs * math.log2(variable.distinct) / 8
+            )
+            total += _COLUMN + min(runs * value, dictionary)
         return total
 
 
@@ -53,6 +57,11 @@ def estimate(
     result = estimator.visit(plan, frozenset(columns), ())
     variables = {name: result[name] for name in columns}
     return replace(result, variables=variables), {"query": 1, **estimator.work}
+
+
+def bytes_read(work: Work) -> float:
+    """Before compression."""
+    return sum(8 * work.get(f"{p} value", 0) + work.get(f"{p} text byte", 0) for p in _ROW_GROUP)
 
 
 def returning(work: Work, rows: float, columns: int) -> Work:
@@ -100,9 +109,9 @@ class _Estimator:
                 return result if unique else self._group(result, in_scope(plan))
             case n.Materialized():
                 return self._kept(plan, wanted, tests)
-            case n.Values(variables, rows):
-                size = max(len(rows), 1)
-                return Estimate(len(rows), dict.fromkeys(variables, Variable(size, size)))
+            case n.Values(variables, given):
+                size = max(len(given), 1)
+                return Estimate(len(given), dict.fromkeys(variables, Variable(size, size)))
             case n.Extend(inner, name, expression):
                 result = self.visit(inner, needed if name in wanted else wanted, tests)
                 self._evaluate(result, expression)
@@ -144,7 +153,7 @@ class _Estimator:
                     terms[name] = term
                     wanted |= {name}
             tests = (n.Call("=", tuple(sides)), *tests)
-        origin = next(self._scans), float(max(table.rows, 1))
+        origin = float(max(table.rows, 1)), next(self._scans)
         variables = {name: _variable(term, table, origin) for name, term in terms.items()}
         made_of = {name: set(attributes_of(term)) for name, term in terms.items()}
         dependencies = []
@@ -155,7 +164,7 @@ class _Estimator:
         columns = {name: table.columns.get(name_of(attributes_of(t))) for name, t in terms.items()}
         whole = Estimate(table.rows, variables, tuple(dependencies))
         order = [name for name, column in columns.items() if column and column.is_sorted]
-        result = self._read(whole, wanted, tests, order, _SOURCE_GROUP)
+        result = self._read(whole, wanted, tests, order, "source")
         required = [columns[b.variable] for b in scan.bindings if b.guard is None]
         present = min((column.present for column in required if column), default=1)
         result = c.resized(result, result.rows * present)
@@ -166,8 +175,8 @@ class _Estimator:
         scan, variables = next(self._scans), {}
         for name, kept in plan.columns:
             variable = stored.estimate[kept]
-            origin = variable.origin and (scan * 1000 + variable.origin[0], variable.origin[1])
-            variables[name] = replace(variable, origin=origin)
+            origins = tuple((rows, scan * 1000 + number) for rows, number in variable.origins)
+            variables[name] = replace(variable, origins=(*origins, (stored.estimate.rows, scan)))
 
         def renamed(columns: Iterable[Var]) -> frozenset[Var]:
             return frozenset(names.get(each) or Var(f".{scan}{each}") for each in columns)
@@ -175,13 +184,13 @@ class _Estimator:
         dependencies = tuple((renamed(a), renamed(b)) for a, b in stored.estimate.dependencies)
         whole = Estimate(stored.estimate.rows, variables, dependencies)
         order = [names.get(kept, Var(".unread")) for kept in stored.order]
-        return self._read(whole, wanted, tests, order, _KEPT_GROUP)
+        return self._read(whole, wanted, tests, order, "kept")
 
     def _read(
-        self, whole: Estimate, wanted: Wanted, tests: Tests, order: Sequence[Var], group: int
+        self, whole: Estimate, wanted: Wanted, tests: Tests, order: Sequence[Var], place: str
     ) -> Estimate:
         """Tests of the first columns that a file is sorted by skip most of its row groups."""
-        narrowed, pieces = whole, 1.0
+        narrowed, pieces, group = whole, 1.0, _ROW_GROUP[place]
         for name in order:
             own = [test for test in tests if mentioned_by(test) == {name} and _is_range(test)]
             for test in own:
@@ -190,11 +199,11 @@ class _Estimator:
                 break
         rows = min(whole.rows, narrowed.rows + group)
         read = [whole[name] for name in wanted & whole.variables.keys()]
-        self.work["scan"] += 1
-        self.work["value read"] += rows * sum(variable.columns for variable in read)
+        self.work[f"{place} scan"] += 1
+        self.work[f"{place} value"] += rows * sum(variable.columns for variable in read)
         # Few texts are a dictionary, of which only numbers are read.
         lengths = (v.length for v in read if v.distinct > min(whole.rows, group) / 5)
-        self.work["text byte read"] += rows * sum(lengths)
+        self.work[f"{place} text byte"] += rows * sum(lengths)
         return self._tested(whole, tests, rows / max(whole.rows, 1))
 
     def _tested(self, result: Estimate, tests: Tests, share: float = 1) -> Estimate:
@@ -270,14 +279,15 @@ class _Estimator:
         return result
 
 
-def _variable(term: TermMap, table: TableStatistics, origin: tuple[int, float]) -> Variable:
+def _variable(term: TermMap, table: TableStatistics, origin: c.Origin) -> Variable:
     key = attributes_of(term)
     if isinstance(term, Iri | Literal):
         return Variable(1, 1, columns=0)
     if (column := table.columns.get(name_of(key))) is None:  # a node for each row, or RDF
-        return Variable(origin[1], origin[1], origin=origin)
+        return Variable(origin[0], origin[0], origins=(origin,))
     sample = column.sample if isinstance(term, Attribute) else ()
-    return Variable(column.distinct, column.distinct, column.length, len(key), sample, origin)
+    size = column.length, column.packed
+    return Variable(column.distinct, column.distinct, *size, len(key), sample, (origin,))
 
 
 def _width(rows: Estimate, names: Iterable[Var]) -> float:

@@ -10,9 +10,12 @@ Work = Mapping[str, float]  # the amount of each unit
 # Where calibration starts for DuckDB.
 DUCKDB = {
     "query": 1.5e-3,
-    "scan": 6e-4,
-    "value read": 2.5e-9,
-    "text byte read": 8e-10,
+    "source scan": 1e-3,
+    "source value": 2.5e-9,
+    "source text byte": 1.2e-9,
+    "kept scan": 6e-4,
+    "kept value": 4e-9,
+    "kept text byte": 1.5e-9,
     "test": 1e-9,
     "text byte tested": 8e-10,
     "value hashed": 1.2e-8,
@@ -35,7 +38,7 @@ class Metrics:
     units: Mapping[str, float]
 
     def seconds(self, work: Work) -> float:
-        return sum(self.units[unit] * amount for unit, amount in work.items())
+        return sum(self.units.get(unit, 0) * amount for unit, amount in work.items())
 
 
 def calibrated(start: Mapping[str, float], runs: Sequence[tuple[Work, float]]) -> Metrics:

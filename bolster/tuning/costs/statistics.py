@@ -1,6 +1,7 @@
 """What one pass over a wrapper's rows tells of its columns."""
 
 import math
+import zlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ class ColumnStatistics:
     distinct: float
     present: float  # the share of rows that have a value
     length: float  # of a text, on average; 0 for a value of fixed width
+    packed: float  # the bytes of a text when many are compressed together
     sample: tuple[Value, ...]
     is_sorted: bool
 
@@ -93,6 +95,7 @@ def _column(
         distinct=max(count if distinct > _UNIQUE * count else distinct, 1),
         present=count / rows,
         length=length,
+        packed=length and len(zlib.compress("\0".join(texts).encode())) / len(texts),
         sample=tuple(values) if len(key) == 1 else (),
         is_sorted=len(set(values)) > 1 and values == sorted(values),
     )

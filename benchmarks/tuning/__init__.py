@@ -1,0 +1,1 @@
+"""Tuning's figures, each beside its target: python -m benchmarks.tuning --help"""

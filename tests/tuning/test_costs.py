@@ -1,0 +1,119 @@
+"""The cost model's three levels."""
+
+from random import Random
+
+import pytest
+
+import bolster
+from bolster.results.answer import Question
+from bolster.settings import Tuning
+from bolster.tuning.choice import Choice, Need, Way
+from bolster.tuning.costs.estimator import estimate
+from bolster.tuning.costs.goals import Holding, Run
+from bolster.tuning.costs.metrics import DUCKDB, Metrics, calibrated
+from bolster.tuning.workload import Examiner
+from tests.tuning.shop import by_sql, make_shop
+
+JOINED = "FROM sales JOIN shops ON shop = shops.id"
+ROWS = {
+    "* { ?s :amount ?a }": "FROM sales",
+    "* { ?s :amount 7 }": "FROM sales WHERE amount = 7",
+    "* { ?s :amount ?a FILTER(?a >= 10 && ?a < 20) }": "FROM sales WHERE amount BETWEEN 10 AND 19",
+    '* { ?s :day ?d FILTER(?d < "2024-01-21"^^xsd:date) }': "FROM sales WHERE day < '2024-01-21'",
+    "* { ?s :item ?i FILTER(?i NOT IN (1, 2, 3)) }": "FROM sales WHERE item NOT IN (1, 2, 3)",
+    '* { ?s :shop/:town "town 3" }': f"{JOINED} WHERE town = 'town 3'",
+    "DISTINCT ?t ?d { ?s :day ?d ; :shop/:town ?t }": f"SELECT DISTINCT town, day {JOINED}",
+    "DISTINCT ?t ?p { ?s :shop ?p . ?p :town ?t }": f"SELECT DISTINCT town, shop {JOINED}",
+    "?m { ?s :day ?d } GROUP BY (MONTH(?d) AS ?m)": "SELECT DISTINCT month(day) FROM sales",
+    "* { { ?s :item ?v } UNION { ?s :amount ?v } }": "FROM sales UNION ALL FROM sales",
+    "* { ?p :town ?t OPTIONAL { ?s :shop ?p ; :item 1 } }": f"{JOINED} WHERE item = 1",
+    "* { ?s :item ?i } LIMIT 5": "FROM sales LIMIT 5",
+}
+
+
+@pytest.fixture(scope="module")
+def estimated(tmp_path_factory):
+    root = make_shop(tmp_path_factory.mktemp("costs"), 50_000)
+    runtime = bolster.open(root)._workspace.current()[0]
+    examiner = Examiner(runtime, {}, lambda: None)
+
+    def of(text):
+        plan = runtime.plan(Question(text)).plan
+        assert examiner.examine(plan)
+        return estimate(examiner.optimized(plan), examiner.statistics, {})
+
+    of.root = root
+    return of
+
+
+@pytest.mark.parametrize("query", ROWS)
+def test_rows_are_carried_through_the_operators(query, estimated):
+    ((real,),) = by_sql(estimated.root, f"SELECT count(*) FROM ({ROWS[query]})")
+    assert real / 1.6 < estimated(f"SELECT {query}")[0].rows < real * 1.6
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "ASK {}",
+        "SELECT * { ?s :nothing ?o }",
+        "SELECT * { ?s ?p ?o }",
+        "SELECT * { ?s :shop+ ?o }",
+        "SELECT * { VALUES ?x {} ?s :item ?x }",
+        "SELECT * { ?s :item ?i MINUS { ?s :amount 1 } FILTER NOT EXISTS { ?s :amount 2 } }",
+        'SELECT * { ?s :town ?t FILTER(?t > 1 || 1 / 0 = SUBSTR(?t, "x") || ?t IN ()) }',
+        "SELECT (COUNT(DISTINCT ?i) AS ?n) { ?s :item ?i } LIMIT 0",
+        "CONSTRUCT { ?s :item 1 } { GRAPH ?g { ?s :item ?i } }",
+        "DESCRIBE ?s { ?s :shopId 1 }",
+    ],
+)
+def test_any_plan_has_a_cost(query, estimated):
+    result, work = estimated(query)
+    assert 0 <= result.rows < 1e9
+    assert 0 < Metrics(DUCKDB).seconds(work) < 100
+
+
+def test_only_the_columns_that_are_used_are_read(estimated):
+    one, two = (estimated(f"SELECT {v} {{ ?s :item ?i ; :day ?d }}")[1] for v in ("?i", "?i ?d"))
+    assert two["source value"] - one["source value"] == 50_000
+
+
+def test_calibration_finds_a_machines_units_despite_an_outlier():
+    random = Random(0)
+    real = Metrics({unit: cost * random.uniform(2, 12) for unit, cost in DUCKDB.items()})
+
+    def work():
+        return {unit: random.expovariate(50) / DUCKDB[unit] for unit in random.sample([*DUCKDB], 3)}
+
+    runs = [(each := work(), real.seconds(each)) for _ in range(80)]
+    fitted = calibrated(DUCKDB, [*runs, (work(), 1000)])
+    assert all(0.7 < fitted.seconds(w) / real.seconds(w) < 1.4 for w in (work() for _ in range(50)))
+
+
+def chosen(present=(), budget=1000, **settings):
+    """One slow query, and a quick one. `big` and `small` serve the first; `other` the second."""
+    needs = [
+        Need("slow", 1, Run(10, 1e9), [Way(("big",), Run(4, 1e9)), Way(("small",), Run(4.3, 0))]),
+        Need("quick", 1, Run(0.1, 0), [Way(("other",), Run(0.002, 0))]),
+    ]
+    holdings = {"big": Holding(900, 50), "small": Holding(100, 0), "other": Holding(850, 0)}
+    return Choice(needs, holdings, frozenset(present), Tuning(**settings), budget).best()
+
+
+def test_goals_decide():
+    assert chosen(goals={"query": 1}) == {"big"}
+    assert chosen(goals={"latency": 1}) == {"small", "other"}
+    assert chosen(goals={"query": 75, "storage": 25}) == {"small"}
+    assert chosen(goals={"query": 1, "loading": 1}) == {"small", "other"}
+    assert chosen(goals={"storage": 1}) == chosen(budget=99) == set()
+
+
+def test_a_cost_of_the_users_own():
+    goals = {"query": 0.01, "money": 1}
+    assert "small" in chosen(goals=goals, costs={"money": {"read_gigabyte": 5}})
+    assert not chosen(goals=goals, costs={"money": {"query_second": 1, "stored_gigabyte": 1e9}})
+
+
+def test_hysteresis_keeps_a_near_tie():
+    assert "small" in chosen(["small"], goals={"query": 1})
+    assert chosen(["small"], goals={"query": 1}, hysteresis=0) == {"big"}
