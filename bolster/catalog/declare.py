@@ -3,9 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bolster.catalog.ontology import read_ontology
-from bolster.catalog.shaping import linked
-from bolster.catalog.wrapper import read_wrapper
 from bolster.errors import InvalidInput
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
@@ -13,6 +10,11 @@ from bolster.model.wrapper import Wrapper
 
 def declare(number: int, documents: Mapping[str, str], previous: Release | None) -> Release:
     """Reads again only what changed since `previous`. An unchanged wrapper keeps its survey."""
+    # The parsers are slow to import, and a process that finds the release made needs none.
+    from bolster.catalog.ontology import read_ontology
+    from bolster.catalog.shaping import linked
+    from bolster.catalog.wrapper import read_wrapper
+
     axioms = _ontology_files(documents)
     same_ontology = previous is not None and _ontology_files(previous.documents) == axioms
     ontology = previous.ontology if previous and same_ontology else read_ontology(axioms)

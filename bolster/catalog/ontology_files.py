@@ -14,7 +14,6 @@ from bolster.errors import InvalidInput
 from bolster.model.terms import local_name
 from bolster.vocabulary import PREFIXES
 
-SUFFIXES = (".ttl", ".nt", ".rdf", ".owl", ".owx", ".xml")
 Node = ox.NamedNode | ox.BlankNode | ox.Literal | ox.Triple
 
 

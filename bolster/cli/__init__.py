@@ -3,25 +3,20 @@
 import gc
 import os
 import sys
+from importlib import import_module
 
+from bolster.cli.imports import without
 from bolster.errors import BolsterError, printable
 
 
-class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed, at a fifth of a small query's time."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("The command does without pandas", name=name)
-
-
 def main() -> None:
-    sys.meta_path.insert(0, _WithoutPandas())
-    gc.set_threshold(100_000)  # starting up makes many objects, and next to no garbage
-    from bolster.cli.verbs import app
-
+    gc.set_threshold(500_000)  # starting up makes many objects, and next to no garbage
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's metadata
+    # Typer sets up each verb that it knows, and this one is run by scripts, again and again.
+    app = import_module(f"bolster.cli.{'queries' if sys.argv[1:2] == ['query'] else 'verbs'}").app
     try:
-        app(prog_name="bolster")
+        with without("pandas"):
+            app(prog_name="bolster")
     except BolsterError as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from bolster.cli.common import AsJson, Directory, Partial, Style, app, opened, print_json, say
+from bolster.cli.imports import without
 from bolster.errors import InvalidInput, printable
 
 Query = Annotated[
@@ -61,6 +62,9 @@ def query(
         raise InvalidInput(f"The {format} format is not text", f"Add `> result.{format}`.")
     text, name = _text(query), "terms" if format == "table" else format
     with opened(project) as target:
+        if format == "table":
+            with without("numpy"):
+                from bolster.cli.table import print_table
         answer = target.answer(
             text, name, _arguments(param), catalog=catalog, partial=partial, optimize=optimize
         )
@@ -69,7 +73,6 @@ def query(
             shutil.copyfileobj(answer.body, sys.stdout.buffer, 2**20)
             sys.stdout.flush()
             return
-        from bolster.cli.table import print_table
         from bolster.results.tables import Terms
 
         print_table(terms := Terms.read(answer.body), sys.stdout.buffer)

@@ -1,18 +1,21 @@
 """DuckDB, locked down to the folders that hold the sources."""
 
+import glob
 import os
 import re
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
-from bolster import settings
 from bolster.engines.watch import Stopped, abandoned, supervised
 from bolster.errors import BolsterError, EngineError, InvalidInput, Unrepresentable
 from bolster.sql import text as sql
@@ -20,20 +23,28 @@ from bolster.sql import text as sql
 if TYPE_CHECKING:
     import pyarrow as pa
 
-__all__ = ["NAME", "Engine", "Session", "Stopped", "abandoned"]
+    from bolster import settings
+
+__all__ = ["FEW_ROWS", "NAME", "Engine", "Session", "Stopped", "abandoned", "open_ahead"]
 
 T = TypeVar("T")
 NAME = "duckdb"
+_CLOCK_STEP = 2 * 10**9  # nanoseconds, of the coarsest file system
+FEW_ROWS = 2048
+_MOST_FOOTERS = 256 * 2**20  # bytes; the engine would keep those of files that are long gone
+_SESSIONS_BETWEEN_LOOKS = 2000
 _BATCH_ROWS = 32_768
 _SPOOLED_IN_MEMORY = 8 * 2**20
 
 
 class Engine:
-    def __init__(self, state: Path, limits: settings.Engine) -> None:
+    def __init__(self, state: Path, limits: "settings.Engine") -> None:
         self._scratch = state / "tmp"
         self.limits = limits
-        self._folders = {state / "tmp", state / "staged", state / "materialized"}
+        own = (state / "tmp", state / "staged", state / "materialized")
+        self._folders = {*own, *(Path(glob.escape(str(each))) for each in own)}  # it reads globs
         self._database: _Database | None = None
+        self._stamps: dict[str, object] = {}
         self._lock = threading.Lock()
 
     def spool(self) -> IO[bytes]:
@@ -42,11 +53,27 @@ class Engine:
             self._scratch.mkdir(parents=True, exist_ok=True)
         return tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=str(self._scratch))
 
+    def notice(self, path: str, stamp: tuple[int, int, int, int]) -> None:
+        """Is told the version of each of the users' Parquet files before it is read.
+
+        The engine keeps footers, and would miss a file that is rewritten with the same size and
+        time. It cannot be made to forget one, so it starts again.
+        """
+        if self._stamps.get(path) == stamp:
+            return
+        with self._lock:
+            opened = self._database.opened if self._database else None
+            if opened and (path in self._stamps or stamp[3] > opened - _CLOCK_STEP):
+                self._database = None
+            self._stamps[path] = stamp
+
     @contextmanager
     def session(self, folders: Iterable[Path] = ()) -> Iterator["Session"]:
         """A connection for one thread, which may also read `folders`."""
         wanted = set(folders)
         with self._lock:
+            if self._database and self._database.is_bloated():
+                self._database = None
             # A locked database's list of folders cannot grow. Sessions keep the old one alive.
             if self._database is None or not wanted <= self._folders:
                 self._folders |= wanted
@@ -61,25 +88,60 @@ class Engine:
             cursor.close()
 
 
+def _connect() -> duckdb.DuckDBPyConnection:
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "enable_external_file_cache": False,  # it would miss a file rewritten within a second
+        "python_enable_replacements": False,
+    }
+    return duckdb.connect(config=config)
+
+
+_ahead: list[duckdb.DuckDBPyConnection] = []  # opened, and as yet nobody's
+
+
+@cache
+def open_ahead() -> threading.Thread:
+    """Starts the process's first database on another core, while this one imports the rest."""
+    thread = threading.Thread(target=lambda: _ahead.append(_connect()))
+    thread.start()
+    return thread
+
+
 class _Database:
-    def __init__(self, folders: set[Path], scratch: Path, limits: settings.Engine) -> None:
-        config: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "enable_external_file_cache": False,  # it would miss a file rewritten within a second
-            "python_enable_replacements": False,
-            "temp_directory": str(scratch / f"spill-{uuid.uuid4().hex}"),
-            **limits.model_dump(include={"memory_limit", "threads"}, exclude_none=True),
+    def __init__(self, folders: set[Path], scratch: Path, limits: "settings.Engine") -> None:
+        self.opened = time.time_ns()
+        open_ahead().join()
+        try:
+            self.connection = _ahead.pop()
+        except IndexError:
+            self.connection = _connect()
+        chosen = {
+            "TimeZone": "UTC",
+            "max_expression_depth": 10_000,
+            "parquet_metadata_cache": "true",  # see Engine.notice
+            "temp_directory": scratch / f"spill-{uuid.uuid4().hex}",
+            "memory_limit": limits.memory_limit,
+            "threads": limits.threads,
         }
-        self.connection = duckdb.connect(config=config)
+        own = "".join(f"SET GLOBAL {k} = {sql.string(str(v))};" for k, v in chosen.items() if v)
         allowed = sql.strings(os.path.join(folder, "") for folder in sorted(folders))
         self.connection.execute(
-            f"""SET GLOBAL TimeZone = 'UTC'; SET GLOBAL max_expression_depth = 10000;
-            SET allowed_directories = {allowed}; SET enable_external_access = false;
+            f"""{own} SET allowed_directories = {allowed}; SET enable_external_access = false;
             SET lock_configuration = true"""
         )
         self._lock = threading.Lock()
         self._has_functions = False
+        self._sessions = count(1)
+
+    def is_bloated(self) -> bool:
+        if next(self._sessions) % _SESSIONS_BETWEEN_LOOKS:
+            return False
+        held = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'OBJECT_CACHE'"
+        return any(
+            size > _MOST_FOOTERS for (size,) in self.connection.cursor().execute(held).fetchall()
+        )
 
     def add_functions(self) -> None:
         """On first need, since they bring in numpy and Arrow's kernels."""
@@ -115,6 +177,15 @@ class Session:
         """An error can come with any batch, so that all must be read within the block."""
         with self._running(query):
             yield self._cursor.sql(query).to_arrow_reader(_BATCH_ROWS)
+
+    @contextmanager
+    def lines(self, query: str) -> Iterator[Iterator[list[tuple[str]]]]:
+        """As `stream`, for one column of text. It starts sooner, as the engine reads the query
+        once and not twice, and takes longer for each row.
+        """
+        with self._running(query):
+            self._cursor.execute(query)
+            yield iter(lambda: self._cursor.fetchmany(FEW_ROWS), [])
 
     def supervise(self, work: Callable[[], T], timed: bool = True) -> T:
         """Runs `work`, and stops it at the timeout, at Ctrl-C, or when whoever asked has gone."""

@@ -10,6 +10,7 @@ from bolster.model.wrapper import Wrapper
 
 # Stands in the place of a wrapper's name for the ontology's own triples. No file can be so named.
 ONTOLOGY = "(ontology)"
+ONTOLOGY_SUFFIXES = (".ttl", ".nt", ".rdf", ".owl", ".owx", ".xml")
 
 
 @dataclass(frozen=True, eq=False)

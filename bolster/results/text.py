@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from typing import IO, Any
 
 from bolster.errors import Unrepresentable
@@ -14,25 +15,31 @@ _XML_START = '<?xml version="1.0"?>\n<sparql xmlns="http://www.w3.org/2005/sparq
 
 
 def write_rows(batches: Iterable[Any], format: str, names: list[str], out: IO[bytes]) -> int:
-    """Each batch has one text column, whose values end in ROW_ENDINGS. Gives their number."""
+    """Each batch, of Arrow or of tuples, has one text column whose values end in ROW_ENDINGS.
+
+    Gives their number.
+    """
     head, tail = _frame(format, names)
     out.write(head.encode())
-    rows = write_texts((batch.column(0) for batch in batches), out)
+    rows = 0
+    for batch in batches:
+        if isinstance(batch, list):
+            out.write("".join(chain.from_iterable(batch)).encode())
+        else:
+            write_texts([batch.column(0)], out)
+        rows += len(batch)
     if format == "json" and rows:
         out.seek(-len(ROW_ENDINGS["json"]), 1)  # the last row has no comma
     out.write(tail.encode())
     return rows
 
 
-def write_texts(arrays: Iterable[Any], out: IO[bytes]) -> int:
+def write_texts(arrays: Iterable[Any], out: IO[bytes]) -> None:
     """The strings of an Arrow array lie end to end in one buffer, which is written as it is."""
-    count = 0
     for array in filter(len, arrays):
         _, offsets, data = array.buffers()
         bounds = memoryview(offsets).cast("B").cast("i")
         out.write(data[bounds[array.offset] : bounds[array.offset + len(array)]])
-        count += len(array)
-    return count
 
 
 def _frame(format: str, names: list[str]) -> tuple[str, str]:

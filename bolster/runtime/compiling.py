@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from bolster.algebra import nodes as n
-from bolster.engines.duck import Engine, Session
+from bolster.engines.duck import Engine, Session, Stopped
+from bolster.errors import EngineError
 from bolster.model.facts import Facts
 from bolster.optimizer import optimize
 from bolster.results.answer import Question
@@ -16,6 +17,30 @@ from bolster.runtime.planner import Planned, Planner
 from bolster.sources.prove import Proofs
 from bolster.sql.compiler import compile_plan
 from bolster.sql.relation import Relation
+
+
+class Unfit(Exception):
+    """A short cut has failed, so that the query must run again without any."""
+
+
+@contextmanager
+def trusting(rewriting: Rewriting | None, kept: Kept | None) -> Iterator[None]:
+    """Raises Unfit if a materialization may be to blame for the block's result, or its failure."""
+    if rewriting is None or kept is None:
+        yield
+        return
+    if rewriting.is_intact():
+        try:
+            yield
+        except Stopped:
+            raise
+        except EngineError:
+            pass
+        else:
+            if rewriting.is_intact():
+                return
+    kept.failed(rewriting)
+    raise Unfit
 
 
 @dataclass(frozen=True)
@@ -36,9 +61,9 @@ class Compiler:
     def facts(self, inputs: Inputs) -> Iterator[tuple[Facts, Session]]:
         with (
             self.engine.session(inputs.folders) as session,
-            self.proofs.prover(inputs.tables, session) as holds,
+            self.proofs.facts(inputs.tables, session) as facts,
         ):
-            yield Facts(inputs.tables, holds), session
+            yield facts, session
 
     def compile(
         self,

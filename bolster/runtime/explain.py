@@ -8,16 +8,14 @@ from typing import Any
 
 from bolster.algebra.traverse import scans
 from bolster.engines import duck
-from bolster.errors import EngineError
 from bolster.model.facts import Table
 from bolster.results.answer import Question
 from bolster.results.formats import TERMS
 from bolster.rewriting import count_conjunctive_queries, minimal_covers
 from bolster.runtime import output
-from bolster.runtime.compiling import Compiler
+from bolster.runtime.compiling import Compiler, trusting
 from bolster.runtime.inputs import Inputs, Reader
 from bolster.runtime.kept import Kept
-from bolster.runtime.plans import Unfit
 from bolster.sources.files import unexpand
 
 Json = dict[str, Any]
@@ -67,18 +65,10 @@ def explain(
         clock.lap("compile")
         paths = [each.declaration.read.location for each in inputs.release.wrappers.values()]
         analysis = None
-        try:
+        with trusting(rewriting, kept):
             if analyze:
                 with compiler.engine.session(inputs.folders) as session:
                     analysis = _analysis(statement.sql, session, clock, inputs.tables)
-            is_sound = rewriting is None or rewriting.is_intact()
-        except EngineError as error:
-            if rewriting is None or isinstance(error, duck.Stopped):
-                raise
-            is_sound = False
-        if kept and rewriting and not is_sound:
-            kept.failed(rewriting)
-            raise Unfit
         mapped = planned.plan if rewriting else compiled.plan
         return {
             "release": inputs.release.number,

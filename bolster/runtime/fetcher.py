@@ -12,7 +12,6 @@ from bolster.model.facts import Table
 from bolster.model.restriction import Restriction, any_of, listed
 from bolster.model.views import Attribute, RowNode, Same
 from bolster.optimizer.restrict_scans import Probe, restrict_scans
-from bolster.runtime.needs import attributes_read
 from bolster.sources.databases.conditions import NEVER, both, condition
 from bolster.sources.databases.links import Member, trees
 from bolster.sources.databases.origin import Origin
@@ -152,7 +151,7 @@ def _single(
 ) -> _Request:
     restriction = any_of(restrictions[scan.wrapper] for scan in served)
     where = condition(restriction, origin, "t0")
-    part = Part(origin, {attribute for scan in served for attribute in attributes_read(scan)})
+    part = Part(origin, {attribute for scan in served for attribute in scan.attributes()})
     return _Request((part,), (tuple(served),), where, _is_by_key(restriction, origin, where))
 
 
@@ -160,7 +159,7 @@ def _join(tree: list[Member], restrictions: Mapping[str, Restriction]) -> _Reque
     own = [restrictions[member.scan.wrapper] for member in tree]
     tests = [condition(own[i], member.origin, f"t{i}") for i, member in enumerate(tree)]
     return _Request(
-        tuple(Part(member.origin, attributes_read(member.scan), member.key) for member in tree),
+        tuple(Part(member.origin, member.scan.attributes(), member.key) for member in tree),
         tuple((member.scan,) for member in tree),
         both([*(test for member in tree for test in member.tests), *tests]),
         _is_by_key(own[0], tree[0].origin, tests[0]),

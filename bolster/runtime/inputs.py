@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _Pins = dict[str, Pin]
 _ATTEMPTS = 5
+_SMALL = 2**20  # bytes
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Inputs:
     release: Release
     needs: Needs
     prepared: Mapping[str, Prepared]
+    is_small: bool  # as far as the sizes of its files tell
     origins: Mapping[str, "Origin"]  # the live databases, whose rows are yet to be asked for
     snapshot: "Snapshot | None"  # if any database is needed
 
@@ -47,6 +49,11 @@ class Inputs:
         return left_out(self.release, needs, self.prepared, partial)
 
 
+def _size(pins: _Pins) -> int:
+    listed = (files for pin in pins.values() for files in pin.values() if isinstance(files, tuple))
+    return sum(file.size for files in listed for file in files)
+
+
 def _is_database(release: Release, name: str) -> bool:
     return name in release.wrappers and release.wrappers[name].format == "database"
 
@@ -58,6 +65,7 @@ def is_live(release: Release, name: str) -> bool:
 class Reader:
     def __init__(self, release: Release, sources: Sources) -> None:
         self._release, self._sources = release, sources
+        self.restagings = 0  # a statement from before one may name files that are gone
 
     def with_inputs(self, needs: Needs, work: Callable[[Inputs], T], push_down: bool = False) -> T:
         """Runs again if a file changed meanwhile, so that the result is of one version of each.
@@ -75,6 +83,7 @@ class Reader:
                 if restaged or not isinstance(error, EngineError) or ".parquet" not in error.cause:
                     raise
                 restaged = True  # the cache was cleared or damaged
+                self.restagings += 1
                 for name in needs:
                     self._sources.discard(name)
             else:
@@ -95,7 +104,7 @@ class Reader:
         databases = dict.fromkeys(name for name in needs if _is_database(release, name))
         prepared = {n: sources.prepare(release, n, pins) for n in needs if n not in databases}
         if not databases:
-            return work(Inputs(release, needs, prepared, {}, None))
+            return work(Inputs(release, needs, prepared, _size(pins) < _SMALL, {}, None))
         from bolster.sources.databases import unreadable
 
         origins = {}
@@ -112,4 +121,4 @@ class Reader:
                     except SourceError as error:
                         prepared[name] = unreadable(error)
             prepared = {name: prepared[name] for name in needs if name in prepared}
-            return work(Inputs(release, needs, prepared, origins, snapshot))
+            return work(Inputs(release, needs, prepared, False, origins, snapshot))

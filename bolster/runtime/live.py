@@ -10,7 +10,7 @@ from bolster.algebra import nodes as n
 from bolster.algebra.traverse import bottom_up, map_inputs, scans
 from bolster.engines.duck import Session
 from bolster.errors import EngineError, SourceError
-from bolster.model.facts import Facts, Table, Unique
+from bolster.model.facts import Claim, Facts, Table, Unique, wrappers_of
 from bolster.model.release import Release
 from bolster.model.shapes import may_equal
 from bolster.model.terms import BLANK_TAG, IRI_TAG, Constant, Iri, Literal, Var
@@ -52,7 +52,7 @@ class Live:
         self.notes: list[str] = []
 
     def compile(
-        self, plan: n.Plan, form: n.Form, proven: Callable[[Unique], bool]
+        self, plan: n.Plan, form: n.Form, proven: Callable[[Claim], bool]
     ) -> tuple[n.Plan, Relation]:
         tables = dict.fromkeys(self._wrappers, _UNREAD) | self._tables
         plan = optimize(plan, Facts(tables, cache(lambda claim: self._holds(claim, proven))))
@@ -62,8 +62,10 @@ class Live:
         self._keep(self._fetched(named))
         return plan, compile_plan(named, self._tables)
 
-    def _holds(self, claim: Unique, proven: Callable[[Unique], bool]) -> bool:
+    def _holds(self, claim: Claim, proven: Callable[[Claim], bool]) -> bool:
         """Of a database only its declared keys are known, which say nothing of other wrappers."""
+        if not isinstance(claim, Unique):
+            return self._wrappers.keys().isdisjoint(wrappers_of(claim)) and proven(claim)
         live = {each for each in claim.producers if each[0] in self._wrappers}
         pairs = (pair for pair in combinations(claim.producers, 2) if live.intersection(pair))
         others = claim.producers - live

@@ -7,22 +7,15 @@ from bolster.algebra import nodes as n
 from bolster.algebra.traverse import scans
 from bolster.model.facts import Table
 from bolster.model.release import Release
-from bolster.model.views import Attribute, attributes_of
 from bolster.sources.prepared import Prepared
 
 Needs = Mapping[str, frozenset[str]]  # the attributes that are read, by wrapper
 
 
-def attributes_read(scan: n.Scan) -> set[Attribute]:
-    guards = [condition for binding in scan.bindings for condition in binding.guard or ()]
-    parts = (*scan.conditions, *guards, *(binding.term for binding in scan.bindings))
-    return {attribute for part in parts for attribute in attributes_of(part)}
-
-
 def needs_of(plan: n.Plan) -> Needs:
     needs: dict[str, set[str]] = {}
     for scan in scans(plan):
-        needs.setdefault(scan.wrapper, set()).update(a.name for a in attributes_read(scan))
+        needs.setdefault(scan.wrapper, set()).update(a.name for a in scan.attributes())
     return {wrapper: frozenset(names) for wrapper, names in sorted(needs.items())}
 
 

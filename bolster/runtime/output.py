@@ -46,12 +46,12 @@ def select(query: n.Query, compiled: Compiled, format: Format) -> Statement:
 
 
 def write(
-    statement: Statement, prefixes: Mapping[str, str], session: Session, spool: Spool
+    statement: Statement, prefixes: Mapping[str, str], session: Session, spool: Spool, few: bool
 ) -> tuple[IO[bytes], int]:
-    """The whole result, and the number of its rows."""
+    """The whole result, and the number of its rows. `few` is a guess, which only affects speed."""
     format, out = statement.format, spool()
     try:
-        rows = session.supervise(lambda: _write_rows(statement, session, out))
+        rows = session.supervise(lambda: _write_rows(statement, session, out, few))
         if format.binary:
             return from_terms(out, format, spool), rows
         if statement.form in ("SELECT", "ASK") or format.name == "nt":
@@ -65,17 +65,18 @@ def write(
         raise
 
 
-def _write_rows(statement: Statement, session: Session, out: IO[bytes]) -> int:
+def _write_rows(statement: Statement, session: Session, out: IO[bytes], few: bool) -> int:
     form, format = statement.form, statement.format
     if form == "ASK" and not format.binary:
         text.write_boolean(session.row(statement.sql)[0], format.name, out)
         return 1
-    with session.stream(statement.sql) as batches:
-        if not format.binary:
-            syntax = format.name if form == "SELECT" else "nt"
-            return text.write_rows(batches, syntax, statement.names, out)
-        from bolster.results.terms import write_terms
+    if not format.binary:
+        syntax = format.name if form == "SELECT" else "nt"
+        with (session.lines if few else session.stream)(statement.sql) as parts:
+            return text.write_rows(parts, syntax, statement.names, out)
+    from bolster.results.terms import write_terms
 
+    with session.stream(statement.sql) as batches:
         return write_terms(batches, form, statement.names, statement.tags, out)
 
 

@@ -8,21 +8,21 @@ from functools import partial
 from typing import Any, TypeVar
 
 from bolster.algebra import nodes as n
-from bolster.engines.duck import Engine, Session, Stopped
-from bolster.errors import BolsterError, EngineError
+from bolster.engines.duck import Engine, Session
+from bolster.errors import BolsterError
 from bolster.model.facts import Facts
 from bolster.model.release import Release
 from bolster.optimizer import optimize
 from bolster.results.answer import Answer, Question
 from bolster.results.formats import Format
 from bolster.runtime import output
-from bolster.runtime.compiling import Compiler
+from bolster.runtime.compiling import Compiler, Unfit, trusting
 from bolster.runtime.hooks import Hooks, Observation
 from bolster.runtime.inputs import Inputs, Reader, is_live
 from bolster.runtime.kept import Kept
 from bolster.runtime.needs import needs_of
 from bolster.runtime.planner import Planned, Planner
-from bolster.runtime.plans import Plans, Request, Unfit
+from bolster.runtime.plans import Plans, Request
 from bolster.sources.prepare import Sources
 from bolster.sources.prepared import Prepared
 from bolster.sources.prove import Proofs
@@ -43,16 +43,12 @@ class Runtime:
         self._planner, self._reader = Planner(release), Reader(release, sources)
         self._compiler = Compiler(self._planner, proofs, engine)
         self._plans = Plans(self._planner, partial(is_live, release))
-        self._generation: object = None  # of the materializations, at the last observed query
 
     def answer(
         self, question: Question, choose: Callable[[n.Form], Format], observed: bool = True
     ) -> Answer:
         start = time.perf_counter()
         kept, generation = self._kept(question)
-        if observed and kept and generation != self._generation:
-            self._generation = generation
-            self._plans.clear()  # which lets go of the files that the old statements read
         request = self._plans.request(question)  # parses and rewrites, unless the shape is known
         run = partial(self._run, question, choose(request.form))
         seen = partial(Observation, self.release, question, request.shape, request.constants)
@@ -60,7 +56,7 @@ class Runtime:
             self._hooks.running.add(threading.get_ident())
         try:
             try:
-                answer, outcome = run(request, kept if generation else None, generation)
+                answer, outcome = run(request, kept, generation)
             except Unfit:
                 answer, outcome = run(self._plans.plain(question), None, None)
         except BolsterError as error:
@@ -75,7 +71,8 @@ class Runtime:
 
     def _kept(self, question: Question) -> tuple[Kept | None, object]:
         kept = self._hooks.kept if question.optimize and question.kept else None
-        return kept, kept.generation() if kept else None
+        generation = kept.generation() if kept else None
+        return None if generation is None else kept, generation
 
     def _run(
         self,
@@ -85,15 +82,23 @@ class Runtime:
         kept: Kept | None,
         generation: object,
     ) -> _Outcome:
+        engine, prefixes = self._engine, self.release.ontology.prefixes
+
         def on(inputs: Inputs) -> _Outcome:
             def build(planned: Planned) -> output.Statement:
                 compiled = self._compiler.compile(question, request.shape, planned, inputs, kept)
                 return output.select(planned.query, compiled, format)
 
             notes = inputs.left_out(question.partial)
-            context = object() if inputs.origins else (format.name, inputs.versions, generation)
+            data = object() if inputs.origins else (inputs.versions, self._reader.restagings)
+            context = format.name, data, generation
             statement, warm = self._plans.statement(request, context, build)
-            body, rows = self._execute(statement, inputs, kept)
+            few = self._plans.gives_few(request, inputs.is_small)
+            self._sources.progress("Running the query", 0, 1)
+            with trusting(statement.rewriting, kept), engine.session(inputs.folders) as session:
+                body, rows = output.write(statement, prefixes, session, engine.spool, few)
+            self._plans.gave(request, rows)
+            body.seek(0)
             notes = tuple(dict.fromkeys((*notes, *statement.left_out)))
             names = statement.rewriting.names if statement.rewriting else ()
             outcome = {"versions": inputs.versions, "rows": rows, "kept": names, "warm": warm}
@@ -101,33 +106,14 @@ class Runtime:
 
         return self._reader.with_inputs(request.needs, on, push_down=question.optimize)
 
-    def _execute(self, statement: output.Statement, inputs: Inputs, kept: Kept | None) -> Any:
-        """Raises Unfit if a materialization may be to blame for the result, or for its lack."""
-        self._sources.progress("Running the query", 0, 1)
-        prefixes, rewriting = self.release.ontology.prefixes, statement.rewriting
-        try:
-            with self._engine.session(inputs.folders) as session:
-                body, rows = output.write(statement, prefixes, session, self._engine.spool)
-        except EngineError as error:
-            if rewriting is None or isinstance(error, Stopped):
-                raise
-        else:
-            if rewriting is None or rewriting.is_intact():
-                body.seek(0)
-                return body, rows
-            body.close()
-        assert kept is not None
-        kept.failed(rewriting)
-        raise Unfit
-
     def explain(self, question: Question, analyze: bool = False) -> dict[str, Any]:
         from bolster.runtime.explain import explain
 
-        kept, generation = self._kept(question)
-        shape = self._plans.request(question).shape if generation else ""
+        kept, _ = self._kept(question)
+        shape = self._plans.request(question).shape if kept else ""
         run = partial(explain, question, shape, analyze, self._reader, self._compiler)
         with suppress(Unfit):
-            return run(kept if generation else None)
+            return run(kept)
         return run(None)
 
     def plan(self, question: Question) -> Planned:

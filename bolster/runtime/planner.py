@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bolster.algebra import nodes as n
 from bolster.algebra.substitute import substitute
@@ -29,8 +30,11 @@ class Planned:
 class Planner:
     def __init__(self, release: Release) -> None:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-        self.prefixes = release.ontology.prefixes
-        self.index = Index(release)
+        self._release, self.prefixes = release, release.ontology.prefixes
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self._release)
 
     def arguments(self, question: Question) -> dict[Var, Constant]:
         return bind_arguments(question.text, question.arguments, self.prefixes)

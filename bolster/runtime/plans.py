@@ -7,16 +7,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from bolster.algebra import nodes as n
+from bolster.engines.duck import FEW_ROWS
 from bolster.errors import BolsterError
 from bolster.model.parameters import Guard, Holed, Trace, key_of
 from bolster.model.terms import Constant, Key
 from bolster.results.answer import Question
+from bolster.runtime.compiling import Unfit
 from bolster.runtime.needs import Needs
 from bolster.runtime.output import Statement
 from bolster.runtime.planner import Planned, Planner
 from bolster.sparql.outline import Outline, Outliner
 
 _MOST_TEXTS = 256
+_MOST_SHAPES = 10_000
 _LONGEST_TEXT = 100_000
 _MOST_CONSTANTS = 1000
 _MOST_VARIANTS = 48  # of one shape: for other digits, templates, formats and versions of the data
@@ -24,10 +27,6 @@ _BUDGET = 32 * 2**20  # characters of SQL, after which the cache starts again
 _OVERHEAD = 4096  # what a variant counts for beside its SQL
 
 Build = Callable[[Planned], Statement]
-
-
-class Unfit(Exception):
-    """A short cut has failed, so that the query must run again without any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +68,8 @@ class Plans:
         self._requests = lru_cache(_MOST_TEXTS)(self._request)
         self._variants: dict[Hashable, deque[_Variant]] = {}
         self._live: set[Hashable] = set()  # the shapes whose values are sent to databases
+        self._is_few: dict[int, bool] = {}  # of the rows that each shape last gave, by its hash
         self._size = 0
-
-    def clear(self) -> None:
-        self._requests.cache_clear()
-        self._variants, self._live, self._size = {}, set(), 0
 
     def request(self, question: Question) -> Request:
         if len(question.text) > _LONGEST_TEXT:
@@ -144,6 +140,14 @@ class Plans:
         request._last = context, statement
         return statement, known is not None
 
+    def gives_few(self, request: Request, guess: bool) -> bool:
+        return self._is_few.get(hash(request.shape), guess)
+
+    def gave(self, request: Request, rows: int) -> None:
+        if len(self._is_few) > _MOST_SHAPES:
+            self._is_few = {}
+        self._is_few[hash(request.shape)] = rows <= FEW_ROWS
+
     def _fitting(
         self, key: Hashable, values: tuple[Constant, ...], context: object = None
     ) -> Iterator[tuple[_Variant, Statement]]:
@@ -195,5 +199,5 @@ class Plans:
 
     def _spend(self, size: int) -> None:
         if self._size > _BUDGET:
-            self.clear()
+            self._variants, self._live, self._size = {}, set(), 0
         self._size += size

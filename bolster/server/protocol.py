@@ -4,11 +4,13 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import parse_qsl
 
 from flask import Response, request
 from werkzeug.datastructures import MIMEAccept, MultiDict
 from werkzeug.exceptions import NotAcceptable, UnsupportedMediaType
+from werkzeug.http import parse_accept_header
 from werkzeug.wsgi import wrap_file
 
 from bolster.algebra.nodes import Dataset, Form
@@ -24,6 +26,7 @@ _FORM, _QUERY, _UPDATE = (
 OPTIONS = frozenset(
     {"default-graph-uri", "named-graph-uri", "partial", "optimize", "bolster-format"}
 )
+_BLOCK = 2**16
 _HEADER_BUDGET = 3000  # characters; proxies refuse much longer headers
 
 
@@ -103,10 +106,14 @@ def negotiate(given: MultiDict[str, str], form: Form) -> Format:
     """The format for the query's form that the client values most; of equals, the one we prefer."""
     if "bolster-format" in given:
         return format_named(given["bolster-format"], form)
+    return _best(request.environ.get("HTTP_ACCEPT"), form)
+
+
+@lru_cache(maxsize=64)
+def _best(header: str | None, form: Form) -> Format:
     # Parameters such as charset and profile choose nothing here.
-    accepted = MIMEAccept(
-        [(value.partition(";")[0].strip().lower(), q) for value, q in request.accept_mimetypes]
-    )
+    listed = parse_accept_header(header, MIMEAccept)
+    accepted = MIMEAccept([(value.partition(";")[0].strip().lower(), q) for value, q in listed])
     options = [each for each in formats_for(form) if each not in BY_NAME_ONLY]
     if not accepted:
         return options[0]
@@ -124,11 +131,19 @@ def negotiate(given: MultiDict[str, str], form: Form) -> Format:
 def respond(answer: Answer) -> Response:
     size = answer.body.seek(0, os.SEEK_END)
     answer.body.seek(0)
-    response = Response(wrap_file(request.environ, answer.body, 2**16), direct_passthrough=True)
-    response.content_type, response.content_length = answer.format.content_type, size
-    response.vary.add("Accept")
-    response.headers["Cache-Control"] = "no-cache"
-    response.headers[RELEASE_HEADER] = str(answer.release)
+    headers = [
+        ("Content-Type", answer.format.content_type),
+        ("Content-Length", str(size)),
+        ("Vary", "Accept"),
+        ("Cache-Control", "no-cache"),
+        (RELEASE_HEADER, str(answer.release)),
+    ]
+    if size <= _BLOCK:
+        with answer.body:
+            body: Iterable[bytes] = [answer.body.read()]
+    else:
+        body = wrap_file(request.environ, answer.body, _BLOCK)
+    response = Response(body, headers=headers, direct_passthrough=True)
     if answer.left_out:
         response.headers[PARTIAL_HEADER] = json.dumps(_within_budget(answer.left_out))
     if answer.warning:

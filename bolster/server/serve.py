@@ -1,5 +1,6 @@
 """Running the server until it is told to stop."""
 
+import gc
 import logging
 import signal
 import socket
@@ -31,6 +32,8 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with state.owned(), _listen(settings.host, settings.port) as listener:
         workspace.status()
+        gc.freeze()  # what is there by now stays, and need not be looked through again
+        gc.set_threshold(50_000)
         guard = Guard(settings, state.token())
         server = create_server(
             create_app(workspace, guard),

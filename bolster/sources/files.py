@@ -4,8 +4,10 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch, fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 from bolster.errors import SourceError
@@ -13,6 +15,7 @@ from bolster.model.wrapper import Wrapper
 
 STATE_FOLDER = ".bolster"
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+_MEMBER = re.compile(r"(.*\.zip)/(.+)", re.IGNORECASE)
 Stamp = tuple[int, int, int, int]
 
 
@@ -66,31 +69,56 @@ def is_glob(path: str) -> bool:
 
 
 def find_files(wrapper: Wrapper, root: Path) -> tuple[FileVersion, ...]:
-    read, folder = wrapper.declaration.read, root / "wrappers"
-    found = {}
+    """Every query calls this twice for each of its wrappers."""
+    read, folder = wrapper.declaration.read, f"{root}/wrappers"
+
+    def shown(name: str) -> str:
+        return unexpand(name, [read.path]) if "$" in read.path else name
 
     def is_wanted(name: str) -> bool:
-        return not is_excluded(unexpand(name, [read.path]), read.exclude)
+        return not (read.exclude and is_excluded(shown(name), read.exclude))
+
+    def matches(pattern: str) -> list[str]:
+        pattern = os.path.expanduser(expand(pattern) if "$" in pattern else pattern)
+        if os.path.lexists(os.path.join(folder, pattern)):
+            return [pattern]
+        return _matches(pattern, Path(folder), is_wanted, read.path)
 
     pattern, member = split_member(read.path)
-    names = _matches(os.path.expanduser(expand(pattern)), folder, is_wanted, read.path)
-    if member and any(os.path.isdir(folder / name) for name in names):  # only named like a zip
-        names = _matches(os.path.expanduser(expand(read.path)), folder, is_wanted, read.path)
+    names = matches(pattern)
+    if member and any(os.path.isdir(os.path.join(folder, name)) for name in names):
+        names = matches(read.path)  # it is only named like a zip
+    found = {}
     for name in filter(is_wanted, names):
-        shown, base_name = unexpand(name, [read.path]), os.path.basename(name)
-        path = os.path.realpath(folder / name)
         try:
-            status = os.stat(path)
+            path, status = _resolved(os.path.join(folder, name))
         except OSError as error:
-            raise SourceError(f"{shown} cannot be read: {error.strerror}", "Restore it.") from error
+            cause = f"{shown(name)} cannot be read: {error.strerror}"
+            raise SourceError(cause, "Restore it.") from error
         if stat.S_ISREG(status.st_mode) and STATE_FOLDER not in path.split(os.sep):
-            found[path] = FileVersion(path, shown, base_name, stamp_of(status))
+            found[path] = FileVersion(path, shown(name), os.path.basename(name), stamp_of(status))
     return tuple(found.values())
+
+
+def _resolved(path: str) -> tuple[str, os.stat_result]:
+    """Following links takes a call for each folder, so the last result is tried first."""
+    with suppress(OSError):
+        status = os.stat(path)
+        real = _real_path(path, status.st_dev, stamp_of(status))
+        if real == path or os.path.samestat(os.stat(real), status):
+            return real, status
+    real = os.path.realpath(path)
+    return real, os.stat(real)
+
+
+@lru_cache(maxsize=2**16)
+def _real_path(path: str, *_: object) -> str:
+    return os.path.realpath(path)
 
 
 def split_member(path: str) -> tuple[str, str]:
     """`feed.zip/stops.txt` is an archive and its member. Other paths have no member."""
-    found = re.fullmatch(r"(.*\.zip)/(.+)", path, re.IGNORECASE)
+    found = _MEMBER.fullmatch(path)
     return (found[1], found[2]) if found else (path, "")
 
 

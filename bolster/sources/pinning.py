@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from bolster.engines.duck import Engine
 from bolster.errors import SourceError
 from bolster.model.wrapper import Wrapper
 from bolster.sources.archives import unpacked
@@ -44,3 +45,11 @@ def pin_files(
         except SourceError as error:
             pinned[wrapper] = Problem("unreadable", error.cause, error.remedy)
     return pinned
+
+
+def noticed(pin: Pin, engine: Engine) -> Pin:
+    for wrapper, files in pin.items():
+        if wrapper.format == "parquet" and not isinstance(files, Problem):
+            for file in files:
+                engine.notice(file.path, file.stamp)
+    return pin

@@ -30,6 +30,6 @@ class Prepared:
     growth: Growth | None = None
 
     def is_reusable(self) -> bool:
-        return all(each.category != "unreadable" for each in self.problems) and all(
+        return all(each.category not in ("unreadable", "suspect") for each in self.problems) and all(
             current_stamp(path) == stamp for path, stamp in self.staged.items()
         )

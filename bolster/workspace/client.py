@@ -44,6 +44,9 @@ class Client:
 
     @cached_property
     def _workspace(self) -> "Workspace":
+        from bolster.engines.duck import open_ahead
+
+        open_ahead()
         from bolster.workspace.local import Workspace
 
         return Workspace(self.folder, self._state, self._progress)

@@ -3,24 +3,29 @@
 import os
 import re
 import shutil
+import threading
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock
 
-from bolster.catalog.ontology_files import SUFFIXES
 from bolster.errors import InvalidInput, NotFound, did_you_mean
+from bolster.model.release import ONTOLOGY_SUFFIXES
 from bolster.sources.cache import write_atomically
-from bolster.sources.files import STATE_FOLDER, Stamp, stamp_of
+from bolster.sources.files import STATE_FOLDER, Stamp, current_stamp
 from bolster.workspace import journal
 
 if TYPE_CHECKING:
     from bolster.settings import Settings
+    from bolster.workspace.notify import Notifier
 
 PARTS = ("ontology", "wrappers", "queries")
-_DECLARING = {"ontology": SUFFIXES, "wrappers": (".yaml", ".yml")}
+_DECLARING = {"ontology": ONTOLOGY_SUFFIXES, "wrappers": (".yaml", ".yml")}
+_FEW_FILES = 12  # to look at for each query; more are watched
+_NO_STAMP = (0, 0, 0, 0)  # of a broken link; reading it will say so
 _SETTINGS = "bolster.toml"
 _NEW_ONTOLOGY = """\
 @prefix :     <http://example.org/> .
@@ -55,6 +60,10 @@ class Folder:
                 f"{self.root} is not a Bolster project: it has no ontology/ or wrappers/",
                 "Run `bolster init` there, or name another folder with --project.",
             )
+        self._looking = threading.Lock()
+        self._version: tuple[object, dict[str, Stamp]] = (None, {})
+        self._notifier: Notifier | None = None
+        self._polled: dict[str, Stamp | None] = {}
 
     def _locked(self) -> BaseFileLock:
         """No process lists the files while another is adding some."""
@@ -92,22 +101,48 @@ class Folder:
     def _stamps(self) -> dict[str, Stamp]:
         found = {}
         for part, suffixes in _DECLARING.items():
-            folder = self.root / part
-            for name in sorted(os.listdir(folder)) if folder.is_dir() else ():
+            folder = f"{self.root}/{part}"
+            for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
                 if name.lower().endswith(suffixes) and not name.startswith("."):
-                    try:
-                        found[f"{part}/{name}"] = stamp_of(os.stat(f"{folder}/{name}"))
-                    except OSError:  # a broken link; reading it will say so
-                        found[f"{part}/{name}"] = (0, 0, 0, 0)
+                    found[f"{part}/{name}"] = current_stamp(f"{folder}/{name}") or _NO_STAMP
         return found
 
     def version(self) -> object:
         """It differs after any edit, also one that adds a file and then removes it."""
-        folders = (self.root / part for part in _DECLARING)
-        return [stamp_of(each.stat()) for each in folders if each.is_dir()], self.stamps()
+        with self._looking:
+            # A folder that is replaced, or a file that cannot be watched, shows only in its stamp.
+            is_quiet = self._notifier is not None and self._notifier.is_quiet()
+            if not is_quiet or any(current_stamp(p) != s for p, s in self._polled.items()):
+                self._look()
+            return self._version
+
+    def _look(self) -> None:
+        """Each is watched before it is looked at, so that no edit falls between the two."""
+        before = self._version[1]
+        if len(before) > _FEW_FILES and self._notifier is None:
+            from bolster.workspace.notify import Notifier
+
+            with suppress(OSError):
+                self._notifier, before = Notifier(), {}
+        notifier, parts = self._notifier, [f"{self.root}/{part}" for part in _DECLARING]
+        folders = (f"{part}/." for part in parts if os.path.isdir(part))  # through any link
+        watch = notifier.watch if notifier and all(map(notifier.watch, folders)) else None
+        polled = {part: current_stamp(part) for part in parts}
+        self._version = tuple(polled.values()), self._stamps()
+        for name, stamp in self._version[1].items() if notifier else ():
+            path = f"{self.root}/{name}"
+            if watch and before.get(name) == stamp and path not in self._polled:
+                continue
+            # A file has a watch of its own too, for it may be written through another name.
+            if not (watch and watch(path) and current_stamp(path) == stamp):
+                polled[path] = stamp
+        self._polled = polled
 
     def read(self, path: str) -> str:
         return read_text(self.root / path, path)
+
+    def settings_stamp(self) -> Stamp | None:
+        return current_stamp(self.root / _SETTINGS)
 
     def settings(self) -> "Settings":
         from bolster.catalog.documents import validated

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from bolster.algebra.nodes import Form
 from bolster.catalog.declare import declare
-from bolster.catalog.store import Catalog, Proof
 from bolster.engines.duck import Engine
 from bolster.errors import BolsterError, NotFound, StateError, did_you_mean, printable
 from bolster.model.release import Release
@@ -20,14 +19,18 @@ from bolster.runtime import Runtime
 from bolster.runtime.hooks import Hooks
 from bolster.runtime.kept import OnDisk
 from bolster.runtime.monitor import Monitor
-from bolster.sources.files import Stamp
+from bolster.settings import Settings
+from bolster.sources.cache import Cache
+from bolster.sources.files import Stamp, current_stamp
 from bolster.sources.prepare import Sources
 from bolster.sources.prepared import Progress
 from bolster.sources.prove import Proofs
 from bolster.workspace.folder import Folder
+from bolster.workspace.memo import Memo
 from bolster.workspace.state import State
 
 if TYPE_CHECKING:
+    from bolster.catalog.store import Catalog, Proof
     from bolster.tuning.views.store import Store
     from bolster.workspace.evolution import Evolution
     from bolster.workspace.tuning import Tuning
@@ -41,14 +44,16 @@ class Workspace:
         self, folder: Folder, state: State, progress: Progress, tuning: bool = True
     ) -> None:
         self.folder, self.state = folder, state
-        self.settings = folder.settings()
+        self._memo = Memo(state.path)
+        self._memo_key: object = None  # of the files and the catalogue when this process began
+        self.settings = self._settings()
         if not tuning:
             off = self.settings.tuning.model_copy(update={"enabled": False})
             self.settings = self.settings.model_copy(update={"tuning": off})
         self.engine = Engine(state.path, self.settings.engine)
         hosts = self.settings.sandbox.hosts
         self.sources = Sources(folder.root, state.path, self.engine, progress, hosts, state.catalog)
-        self._proofs = Proofs(self._record, progress)
+        self._proofs = Proofs(self._record, progress, Cache(state.path / "staged"))
         self.lock = threading.RLock()
         self._files: dict[str, tuple[Stamp, str]] = {}  # the text of each declaring file
         self._version: object = None  # of the folder, when it was last applied
@@ -58,10 +63,17 @@ class Workspace:
         self.kept = OnDisk(state.path, self._open_store)
         self.hooks = Hooks([self.monitor.observe], kept=self.kept)
 
+    def _settings(self) -> Settings:
+        stamp = self.folder.settings_stamp()
+        settings: Settings | None = self._memo.recall("settings", stamp)
+        if settings is None:
+            self._memo.keep("settings", stamp, settings := self.folder.settings())
+        return settings
+
     def _open_store(self) -> "Store":
         from bolster.tuning.views.store import Store
 
-        return Store(self.state.path)
+        return Store(self.state.path, self.settings.engine)
 
     @cached_property
     def evolution(self) -> "Evolution":
@@ -78,8 +90,13 @@ class Workspace:
     def current(self) -> tuple[Runtime, str | None]:
         """The last good release after any edit to the folder, and why an edit was not applied."""
         with self.lock:
+            if self._runtime is None:
+                self.folder.stamps()  # which finishes the change of a process that was killed
             if (version := self.folder.version()) != self._version:
-                self._apply_edits()
+                if self._runtime is None:
+                    self._begin(version)
+                else:
+                    self._apply_edits()
                 self._version = version
             if self._runtime is None:
                 assert self._rejected is not None
@@ -91,13 +108,33 @@ class Workspace:
     def release(self) -> Release | None:
         return self._runtime.release if self._runtime else None
 
+    def _begin(self, version: object) -> None:
+        """If nothing has changed since the last process began, the catalogue stays closed."""
+
+        def key() -> object:  # the store writes that file when it is made, and never again
+            return version, current_stamp(self.state.path / "catalog" / "IDENTITY")
+
+        self.state.sweep()
+        release, proofs = (self._memo.recall(name, key()) for name in ("release", "proofs"))
+        if release and proofs is not None:
+            self._proofs.learn(proofs)
+            self._memo_key, self._runtime = key(), self._runtime_of(release)
+            return
+        self._apply_edits()
+        if not self._rejected and self.folder.version() == version:
+            self._memo_key = key()
+            self._memo.keep("release", self._memo_key, self.release)
+            self._keep_proofs()
+
+    def _runtime_of(self, release: Release) -> Runtime:
+        return Runtime(release, self.sources, self._proofs, self.engine, self.hooks)
+
     def _apply_edits(self) -> None:
         with self.state.catalog() as catalog:
             stamps = self.folder.stamps()  # now that no other process is making a release
             release = catalog.latest(self.release)
             if self._runtime is None:
                 self._proofs.learn(catalog.proofs())
-                self.state.sweep()
             try:
                 release = self._released(self.documents(stamps), release, catalog)
                 self._rejected = None
@@ -108,7 +145,7 @@ class Workspace:
                     log.info("The edit was not applied. %s", printable(str(error)))
                 self._rejected = error
         if release and release is not self.release:
-            self._runtime = Runtime(release, self.sources, self._proofs, self.engine, self.hooks)
+            self._runtime = self._runtime_of(release)
 
     def documents(self, stamps: dict[str, Stamp]) -> dict[str, str]:
         known = {path: file for path, file in self._files.items() if file[0] == stamps.get(path)}
@@ -118,7 +155,7 @@ class Workspace:
         return {path: text for path, (_, text) in self._files.items()}
 
     def _released(
-        self, documents: dict[str, str], previous: Release | None, catalog: Catalog
+        self, documents: dict[str, str], previous: Release | None, catalog: "Catalog"
     ) -> Release:
         """A new release, unless the files are those of the last one."""
         if previous and documents == previous.documents:
@@ -134,9 +171,13 @@ class Workspace:
         log.info("Release %d", release.number)
         return release
 
-    def _record(self, proofs: list[Proof]) -> None:
+    def _record(self, proofs: list["Proof"]) -> None:
         with self.state.catalog() as catalog:
             catalog.record(proofs)
+        self._keep_proofs()
+
+    def _keep_proofs(self) -> None:
+        self._memo.keep("proofs", self._memo_key, list(self._proofs.known.values()))
 
     def status(self) -> dict[str, Any]:
         runtime, warning = self.current()
