@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from sqlglot.dialects.duckdb import DuckDB
 
+from bolster.model.ontology import shorten
 from bolster.sql import text as sql
 
 
@@ -46,3 +48,9 @@ def column_name(path: tuple[str, ...]) -> str:
         return bool(is_word) and name.upper() not in DuckDB.Tokenizer.KEYWORDS
 
     return ".".join(each if is_bare(each) else sql.identifier(each) for each in path)
+
+
+def prefixed(iri: str, prefixes: Mapping[str, str]) -> str:
+    """As both Turtle and SPARQL take it."""
+    text = shorten(iri, prefixes)
+    return text if re.fullmatch(r"[\w-]*:\w[\w-]*", text) else f"<{iri}>"

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -19,7 +20,7 @@ from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import Cache, digest
 from bolster.sources.drift.feeds import Feed, Paths, columns_of, feeds_of
-from bolster.sources.drift.memory import rebase, rhythm
+from bolster.sources.drift.memory import last_columns, rebase, rhythm
 from bolster.sources.pinning import Pin
 from bolster.sources.prepare import Sources
 from bolster.sources.prepared import Prepared
@@ -38,8 +39,7 @@ class Detector:
     """Its methods may be called from any thread that does not hold the catalogue."""
 
     def __init__(self, sources: Sources) -> None:
-        assert sources.profiles and sources.guard
-        self._sources, self._profiles, self._guard = sources, sources.profiles, sources.guard
+        self._sources, self._guard, self._profiles = sources, sources.guard, sources.guard.profiles
         self._cache = Cache(sources.state / "checked")
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -73,7 +73,6 @@ class Detector:
         return digest(_declared(release), stamps, tables) if all(tables) else None
 
     def _look(self, feeds: list[Feed], pin: Pin) -> None:
-        self._profiles.refresh(feeds_of(pin))
         self._guard.look([pin], thorough=True)
         for feed in (each for each in feeds if each.wrappers[0].format == "database"):
             with (
@@ -116,7 +115,9 @@ class Detector:
                 problems += ((wrapper, each) for each in own if each.category != "suspect")
                 repeats += keys
             memory = self._profiles.memory(feed)
-            found += Examination(self._sources, release, feed, memory, pin, problems).changes()
+            tables = {each: _as_joined(each, release) for each in feed.wrappers}
+            seen = Feed(tuple(tables.values())), memory, {tables.get(w, w): pin[w] for w in pin}
+            found += Examination(self._sources, release, *seen, problems).changes()
             found += repeats
         return findings.merged(found)
 
@@ -155,7 +156,7 @@ class Detector:
         memory, feed = max(
             feeds, key=lambda pair: pair[0].arrivals[-1].time if pair[0].arrivals else 0
         )
-        found, shape = rhythm(memory, feed), memory.shapes.get(memory.latest)
+        found = rhythm(memory, feed)
         mapped = Paths(name for each in feed.wrappers for name in columns_of(each).values())
         shapes = sorted(
             (s for each, _ in feeds for s in each.shapes.values()), key=lambda s: s.since
@@ -179,13 +180,21 @@ class Detector:
                     "distinct": trend.last.distinct,
                     "mapped": mapped.may_hold(name),
                 }
-                for name in (shape.names if shape else ())
-                if (trend := memory.trends.get(loose(name)))
+                for name, trend in last_columns(memory)
             ],
             "schemas": [
                 {"since": moment(each.since), "columns": list(each.names)} for each in shapes
             ],
         }
+
+
+def _as_joined(wrapper: Wrapper, release: Release) -> Wrapper:
+    """A table with no view names no column itself: those that join it do."""
+    if wrapper.stated:
+        return wrapper
+    lookups = (lookup for each in release.wrappers.values() for lookup in each.lookups.values())
+    wanted = (each.rows.attributes for each in lookups if each.name == wrapper.name)
+    return replace(wrapper, attributes={a: f for each in wanted for a, f in each.items()})
 
 
 def _trust(memory: Memory, change: Change, column: str) -> None:

@@ -97,17 +97,13 @@ class Examination:
             yield from (findings.of_shift(each, wrapper, own, fix) for each in shifts)
 
     def _of_problems(self) -> Iterator[Change]:
-        groups: dict[object, list[Problem]] = {}
-        wrappers: dict[object, Wrapper] = {}
+        groups: dict[tuple[Wrapper, str, str | None], list[Problem]] = {}
         for wrapper, problem in self._problems:
             if not self._is_explained(wrapper, problem):
-                key = wrapper, problem.category, problem.column
-                wrappers[key] = wrapper
-                groups.setdefault(key, []).append(problem)
+                groups.setdefault((wrapper, problem.category, problem.column), []).append(problem)
         fixes = {}
-        for key, problems in groups.items():
-            wrapper, column, fix = wrappers[key], problems[0].column, None
-            is_value = problems[0].category == "bad_value" and column
+        for (wrapper, category, column), problems in groups.items():
+            fix, is_value = None, category == "bad_value" and column
             if is_value and problems[0].examples:
                 files = tuple(dict.fromkeys(each.file or "" for each in problems))
                 if (wrapper, files) not in fixes:

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from bolster.catalog.spelling import column_name
+from bolster.catalog.spelling import column_name, prefixed
 from bolster.evolution.yaml_edits import span, with_value
 from bolster.model.datatypes import primitive
 from bolster.model.fields import name_of
 from bolster.model.names import abbreviates, camel, folded, identified, is_code, unused, words
-from bolster.model.ontology import Ontology, shorten
+from bolster.model.ontology import Ontology
 from bolster.model.profiles import ColumnProfile
 from bolster.model.release import Release
 from bolster.model.terms import Iri, local_name
@@ -123,7 +123,7 @@ def with_features(
             text = with_value(text, ("attributes", variable), column_name(each.path))
         if optional:
             text = with_value(text, ("columns", column, "optional"), True)
-        said = f"{_short(each.feature, release.ontology.prefixes)} ?{variable}"
+        said = f"{prefixed(each.feature, release.ontology.prefixes)} ?{variable}"
         text = _with_triple(text, last.get(each.after, each.after), said)
         taken.append(variable)
         last[each.after] = variable
@@ -143,11 +143,6 @@ def _with_triple(text: str, after: str, said: str) -> str:
     return text[: found.end()] + joint + said + text[found.end() :]
 
 
-def _short(iri: str, prefixes: Mapping[str, str]) -> str:
-    text = shorten(iri, prefixes)
-    return text if re.fullmatch(r"[\w-]*:\w[\w-]*", text) else f"<{iri}>"
-
-
 def _prefixes(turtle: str) -> dict[str, str]:
     return dict(re.findall(r"(?im)^\s*@?prefix\s+([\w-]*):\s*<([^>]*)>", turtle))
 
@@ -159,13 +154,15 @@ def _turtle_files(documents: Mapping[str, str]) -> list[str]:
 def _declared(proposals: list[Proposal], release: Release) -> dict[str, str]:
     """They go into the file that has a prefix for them."""
     documents, first = release.documents, proposals[0].feature
-    own = (p for p in _turtle_files(documents) if _short(first, _prefixes(documents[p]))[0] != "<")
+    own = (
+        p for p in _turtle_files(documents) if prefixed(first, _prefixes(documents[p]))[0] != "<"
+    )
     path = next(own, _NEW_FILE)
     text = documents.get(path, "")
     lines, prefixes = [], _prefixes(text)
     for each in proposals:
         terms = (each.feature, OWL + "DatatypeProperty", RDFS + "range", str(each.range))
-        lines.append("{} a {} ; {} {} .\n".format(*(_short(term, prefixes) for term in terms)))
+        lines.append("{} a {} ; {} {} .\n".format(*(prefixed(term, prefixes) for term in terms)))
     return {path: text + "\n" * (text[-1:] not in ("", "\n")) + "".join(lines)}
 
 
@@ -176,10 +173,10 @@ def with_range(
     for path in _turtle_files(documents):
         text, prefixes = documents[path], _prefixes(documents[path])
         terms = (feature, RDFS + "range", str(ontology.features[feature]))
-        subject, verb, old = (re.escape(_short(each, prefixes)) for each in terms)
+        subject, verb, old = (re.escape(prefixed(each, prefixes)) for each in terms)
         said = rf"(?ms)^[ \t]*{subject}\s(?:(?!\.\s).)*?{verb}\s+({old})(?!\w)"
         if found := re.search(said, text):
             return {
-                path: text[: found.start(1)] + _short(datatype, prefixes) + text[found.end(1) :]
+                path: text[: found.start(1)] + prefixed(datatype, prefixes) + text[found.end(1) :]
             }
     return {}

@@ -1,7 +1,7 @@
 """A nested field is a column whose name has dots: `address.city`, or `a."b.c"`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 _SEGMENT = r'"(?:[^"]|"")+"|[^."]+'
@@ -33,3 +33,10 @@ def unquoted(segment: str) -> str:
 
 def root_of(name: str) -> str:
     return segments(name)[0]
+
+
+def path_through(column: str, entries: Mapping[str, str]) -> tuple[str, ...]:
+    """From the record down, given the column that each entry of `unnest` starts from."""
+    root, *fields = segments(column)
+    outer = {name: each for name, each in entries.items() if name != root}
+    return (*(path_through(entries[root], outer) if root in entries else (root,)), *fields)

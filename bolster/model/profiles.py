@@ -37,6 +37,7 @@ class ColumnProfile:
     scale: Scale | None = None
     tail: Scale | None = None  # of the last rows, which are the new ones where rows are appended
     mixed: bool = False  # some values are not of its type
+    below: tuple[str, ...] = ()  # the like columns that it never exceeds, as a start does its end
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +112,7 @@ class Memory:
     shapes: dict[str, Shape] = field(default_factory=dict)
     latest: str = ""  # the shape of the last arrival
     trends: dict[str, Trend] = field(default_factory=dict)  # by each column's loose name
+    former: dict[str, Trend] = field(default_factory=dict)  # from before a shift that was mended
     rows: list[int] = field(default_factory=list)
     arrivals: list[Arrival] = field(default_factory=list)
     shifts: list[Shift] = field(default_factory=list)

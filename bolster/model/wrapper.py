@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bolster.model.declaration import Declaration
 from bolster.model.facts import Table
-from bolster.model.fields import root_of, segments
+from bolster.model.fields import path_through, root_of
 from bolster.model.formats import RDF_FORMATS
 from bolster.model.templates import iri_safe
 from bolster.model.views import Atom, Attribute
@@ -167,11 +167,8 @@ class Wrapper:
         rules = self.declaration.columns.get(column)
         return bool(rules and rules.optional)
 
-    def path_of(self, column: str, within: str | None = None) -> tuple[str, ...]:
-        """From the record down, whatever the entries of `unnest` are named."""
-        root, *fields = segments(column)
-        start = self.unnest[root].column if root in self.unnest and root != within else None
-        return (*(self.path_of(start, root) if start else (root,)), *fields)
+    def path_of(self, column: str) -> tuple[str, ...]:
+        return path_through(column, {e: f.column for e, f in self.unnest.items() if f.column})
 
     @cached_property
     def _only(self) -> frozenset[str]:

@@ -58,7 +58,7 @@ def joined_problem(wrapper: Wrapper, entry: str, problem: Problem) -> Problem | 
         return None
     cause = f"in the joined wrapper {lookup.name}, {problem.cause}"
     lacking, agreed = _lacking(wrapper, entry), problem.skipped_by(lookup.rows)
-    return replace(problem, cause=cause, attributes=lacking, agreed=agreed, column=None)
+    return replace(problem, cause=cause, attributes=lacking, agreed=agreed, examples=())
 
 
 def _lacking(wrapper: Wrapper, entry: str) -> tuple[str, ...] | None:

@@ -5,27 +5,30 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from bolster.catalog.store import Catalog
 from bolster.engines.duck import Engine
 from bolster.errors import SourceError
 from bolster.model.release import ONTOLOGY, Release
 from bolster.model.wrapper import Survey, Wrapper
-from bolster.sources.databases import Databases
-from bolster.sources.drift.feeds import feeds_of
-from bolster.sources.drift.guard import Guard
-from bolster.sources.drift.profiles import Profiles
+from bolster.sources.drift.cleared import Cleared
 from bolster.sources.files import current_stamp
 from bolster.sources.inspect import Inspector, cache_key
 from bolster.sources.piece import assemble_quads
-from bolster.sources.pinning import Pin, pin_files
+from bolster.sources.pinning import Pin, noticed, pin_files
 from bolster.sources.prepared import Prepared, Progress
 from bolster.sources.problems import Problem
 from bolster.sources.remote import Downloads
 from bolster.sources.shares import share_of
 from bolster.sources.tables import Tables, untyped_columns
+
+if TYPE_CHECKING:
+    from bolster.catalog.store import Catalog
+    from bolster.sources.databases import Databases
+    from bolster.sources.drift.guard import Guard
 
 __all__ = ["Pin", "Sources"]
 _PROFILED_AT_ONCE = 8  # feeds
@@ -40,19 +43,14 @@ class Sources:
         engine: Engine,
         progress: Progress,
         hosts: tuple[str, ...] = (),
-        catalog: Callable[[], AbstractContextManager[Catalog]] | None = None,
+        catalog: Callable[[], AbstractContextManager["Catalog"]] | None = None,
     ) -> None:
         """With no `catalog`, nothing is profiled or remembered."""
         self._root, self.state, self.engine = root, state, engine
         self._inspector = Inspector(state, engine, lambda *step: self.progress(*step))
         self._tables = Tables(self._inspector)
         self._downloads = Downloads(state / "downloads", progress, hosts)
-        self.databases = Databases(root, state, engine, progress)
-        self.profiles = catalog and Profiles(state, self._inspector, catalog)
-        self.guard = self.profiles and Guard(self.profiles)
-        if self.guard:
-            self.databases.guard = self.guard.of_table
-            self.databases.last_suspicions = self.guard.of_copy
+        self._catalog, self._cleared = catalog, Cleared(state / "cleared")
         self.progress = progress
         self._prepared: dict[str, tuple[object, Prepared]] = {}
         # What running queries still read.
@@ -61,8 +59,27 @@ class Sources:
         )
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
+    @cached_property
+    def databases(self) -> "Databases":
+        from bolster.sources.databases import Databases
+
+        found = Databases(self._root, self.state, self.engine, self._inspector.progress)
+        if self._catalog:
+            found.guard = lambda origin: self.guard.of_table(origin)
+            found.last_suspicions = lambda wrapper: self.guard.of_copy(wrapper)
+        return found
+
+    @cached_property
+    def guard(self) -> "Guard":
+        """Made on first need, which a query over unchanged files does not have."""
+        from bolster.sources.drift.guard import Guard
+        from bolster.sources.drift.profiles import Profiles
+
+        assert self._catalog
+        return Guard(Profiles(self.state, self._inspector, self._catalog))
+
     def pin(self, versions: Iterable[Wrapper], earlier: Pin | None = None) -> Pin:
-        return pin_files(versions, self._root, self._downloads, earlier)
+        return noticed(pin_files(versions, self._root, self._downloads, earlier), self.engine)
 
     def prepare(self, release: Release, name: str, pins: Mapping[str, Pin]) -> Prepared:
         """Stages what is new since the last call, and drops what is out of date."""
@@ -74,8 +91,10 @@ class Sources:
             return self.try_out(wrapper, pin)
         prepared = self._staged(wrapper, pin)
         # Outside the wrapper's lock, since it may wait for the catalogue.
-        if suspicions := self.guard and self.guard.of_files(wrapper, pins):
-            return replace(prepared, problems=(*suspicions, *prepared.problems))
+        if self._catalog and not self._cleared.has(wrapper, pin):
+            if suspicions := self.guard.of_files(wrapper, pins):
+                return replace(prepared, problems=(*suspicions, *prepared.problems))
+            self._cleared.add(wrapper, pin)
         return prepared
 
     def _staged(self, wrapper: Wrapper, pin: Pin) -> Prepared:
@@ -120,8 +139,7 @@ class Sources:
             self._prepared.pop(name, None)
             self._inspector.cache.discard(name)
             self._downloads.discard(name)
-            if self.guard:
-                self.guard.forget(name)
+            self._cleared.discard(name)
 
     def surveyed(self, release: Release, previous: Release | None) -> Release:
         """The release with each source that has a new or changed version looked over."""
@@ -144,19 +162,12 @@ class Sources:
 
         Where that would delay the start, each source waits for its first query or check.
         """
-        if not (self.profiles and self.guard):
-            return
-        before, after = (
-            {feed.iri: feed for feed in feeds_of(each.wrappers.values())} if each else {}
-            for each in (previous, release)
-        )
-        if gone := before.keys() - after.keys():
-            self.profiles.forget(gone)
-        new = [feed for iri, feed in after.items() if iri not in before]
+        new = self.guard.begin(release, previous) if self._catalog else []
         new = new if len(new) <= _PROFILED_AT_ONCE else []
         local = [w for feed in new for w in feed.wrappers if w.declaration.read.path]
         local = [w for w in local if not any(j.declaration.read.url for j in w.joined_wrappers)]
-        self.guard.look([self.pin(local)])
+        if local:
+            self.guard.look([self.pin(local)])
         for wrapper in (w for feed in new for w in feed.wrappers if w.format == "database"):
             with suppress(SourceError), self.databases.snapshot() as snapshot:
                 if self.databases.stamps(wrapper):

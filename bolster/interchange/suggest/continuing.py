@@ -9,7 +9,7 @@ from bolster.interchange.suggest.grouping import from_names, one_version, versio
 from bolster.interchange.suggest.model import Part, Source
 from bolster.interchange.suggest.probes import Bench
 from bolster.interchange.suggest.tables import tables_in
-from bolster.model.fields import root_of, segments
+from bolster.model.fields import path_through, root_of
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
 from bolster.sources.files import FileVersion
@@ -94,11 +94,7 @@ def _paths(wrapper: Wrapper) -> set[tuple[str, ...]]:
 
 
 def _path(column: str, arrays: Mapping[str, str]) -> tuple[str, ...]:
-    """From the record down, whatever the entries of `unnest` are named."""
-    root, *fields = segments(column)
-    outer = {name: each for name, each in arrays.items() if name != root}
-    start = _path(arrays[root], outer) if root in arrays else (loose(root),)
-    return (*start, *map(loose, fields))
+    return tuple(map(loose, path_through(column, arrays)))
 
 
 def _read_alike(

@@ -1,14 +1,13 @@
 """Giving each source, field and link a term: the ontology's, or else a new one."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from bolster.catalog.spelling import prefixed
 from bolster.interchange.suggest.matching import Matcher
 from bolster.interchange.suggest.model import Field, Link, Source
 from bolster.interchange.suggest.registered import Registered
 from bolster.model.names import camel, folded, identified, unused, words
-from bolster.model.ontology import shorten
 from bolster.model.terms import local_name
 
 _OWN_PREFIX, _OWN_NAMESPACE = "data", "http://example.org/data/"
@@ -41,8 +40,7 @@ class Terms:
             self._name_properties(source)
 
     def short(self, iri: str) -> str:
-        text = shorten(iri, self.prefixes)
-        return text if re.fullmatch(r"[\w-]*:\w[\w-]*", text) else f"<{iri}>"
+        return prefixed(iri, self.prefixes)
 
     def _name_properties(self, source: Source) -> None:
         # A link's target holds the value, so that the row need not.

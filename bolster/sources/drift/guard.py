@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from bolster.errors import EngineError, SourceError
+from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
 from bolster.sources.databases.origin import Origin
 from bolster.sources.drift.differences import suspicions
@@ -19,34 +20,35 @@ _SERVER_SECONDS = 10  # for which a look at a server's table holds
 
 class Guard:
     def __init__(self, profiles: Profiles) -> None:
-        self._profiles = profiles
-        self._looked: dict[str, Pin] = {}  # by source
-        self._clean: dict[str, Pin] = {}  # by wrapper
+        self.profiles = profiles
+        self._looked: dict[str, int] = {}  # by source
         self._tables: dict[str, tuple[object, float]] = {}
 
     def look(self, pins: Iterable[Pin], thorough: bool = False) -> None:
         """Takes in what is new in these files."""
         feeds = {feed.iri: (feed, pin) for pin in pins for feed in feeds_of(pin)}
-        looks = (self._profiles.look_at_files(*each, thorough) for each in feeds.values())
-        self._profiles.record(looks)
+        looks = (self.profiles.look_at_files(*each, thorough) for each in feeds.values())
+        self.profiles.record(looks)
+
+    def begin(self, release: Release, previous: Release | None) -> list[Feed]:
+        """Forgets the feeds that a release has dropped, and gives those that it has added."""
+        before, after = (
+            {feed.iri: feed for feed in feeds_of(each.wrappers.values())} if each else {}
+            for each in (previous, release)
+        )
+        if gone := before.keys() - after.keys():
+            self.profiles.forget(gone)
+            self._looked.clear()
+            self._tables.clear()
+        return [feed for iri, feed in after.items() if iri not in before]
 
     def of_files(self, wrapper: Wrapper, pins: Mapping[str, Pin]) -> tuple[Problem, ...]:
         """`pins` are all of one query's, so that the catalogue is opened once for them."""
-        pin = pins[wrapper.source]
-        if self._clean.get(wrapper.name) == pin:
-            return ()
-        with self._profiles.alone(wrapper.source):
-            if self._looked.get(wrapper.source) != pin:
-                new = {
-                    source: each
-                    for source, each in pins.items()
-                    if self._looked.get(source) != each
-                }
-                self.look(new.values())
-                self._looked.update(new)
-        found = self._joined(wrapper, pin)
-        self._clean[wrapper.name] = {} if found else pin
-        return found
+        with self.profiles.alone(wrapper.source):
+            if self._looked.get(wrapper.source) != _stamps(pins[wrapper.source]):
+                self.look(pins.values())
+                self._looked.update({source: _stamps(pin) for source, pin in pins.items()})
+        return self._joined(wrapper, pins[wrapper.source])
 
     def _joined(self, wrapper: Wrapper, pin: Pin) -> tuple[Problem, ...]:
         feed = next(
@@ -60,11 +62,8 @@ class Guard:
         return tuple(found)
 
     def _suspected(self, wrapper: Wrapper, feed: Feed) -> list[Problem]:
-        def found(fresh: bool) -> list[Problem]:
-            memory = self._profiles.memory(feed, fresh)
-            return [problem for w, problem in suspicions(memory, feed) if w.name == wrapper.name]
-
-        return found(False) and found(True)  # another process may have dismissed it
+        found = suspicions(self.profiles.memory(feed), feed)
+        return [problem for each, problem in found if each.name == wrapper.name]
 
     def of_table(self, origin: Origin) -> tuple[Problem, ...]:
         feed, relation = Feed((origin.wrapper,)), origin.relation
@@ -73,12 +72,12 @@ class Guard:
         is_due = state != known or (not stamps and time.monotonic() - at > _SERVER_SECONDS)
         if is_due and (relation.is_view or not relation.name):
             # Its first rows may cost as much as all of them, so only new columns are worth a look.
-            memory = self._profiles.memory(feed)
+            memory = self.profiles.memory(feed)
             shape = memory.shapes.get(memory.latest)
             is_due = not shape or set(shape.names) != {each.name for each in relation.columns}
         if is_due:
             with suppress(SourceError, EngineError):  # the query's own statement will tell
-                self._profiles.record([self._profiles.look_at_table(feed, origin)])
+                self.profiles.record([self.profiles.look_at_table(feed, origin)])
             self._tables[feed.iri] = state, time.monotonic()
         return self.of_copy(origin.wrapper)
 
@@ -86,6 +85,7 @@ class Guard:
         """Of a table as it was last seen."""
         return tuple(self._suspected(wrapper, Feed((wrapper,))))
 
-    def forget(self, wrapper: str) -> None:
-        for source in {each.source for each in self._clean.pop(wrapper, ())}:
-            self._looked.pop(source, None)
+
+def _stamps(pin: Pin) -> int:
+    """A pin itself would keep its downloads on disk."""
+    return hash(tuple(pin.items()))

@@ -43,6 +43,9 @@ def take_in(
     memory: Memory, feed: Feed, items: list[Item], read: Mapping[str, Profile | None]
 ) -> None:
     """`items` are all that the feed has now, oldest first. `read` has the profiles of some."""
+    for shift in memory.shifts:
+        if shift.misleads and shift.after and not misled(memory, feed, shift):
+            rebase(memory, shift)
     is_start, before = not memory.arrivals, memory.files
     memory.files = {item.name: before[item.name] for item in items if item.name in before}
     for item in items:
@@ -95,14 +98,13 @@ def _judge(
     memory: Memory, feed: Feed, file: str, profile: Profile, shape: str, is_start: bool
 ) -> None:
     """Values that would mislead stay out of the trends, so that later ones are doubted too."""
-    for shift in memory.shifts:
-        if shift.misleads and shift.after and shift.files and not misled(memory, feed, shift):
-            rebase(memory, shift)
     waiting = (replace(each, files=_without(each.files, file)) for each in memory.shifts)
     memory.shifts = [each for each in waiting if each.misleads and each.files]
     reader = feed.reader(file, profile.names)
     mapped = [] if is_start else [n for n in profile.columns if reading_of(reader, n)]
-    found = list(column_shifts(profile, memory.trends, mapped))
+    is_former = reader.claims(file)  # one of the files that a fix left with the old version
+    trends = memory.trends | memory.former if is_former else memory.trends
+    found = list(column_shifts(profile, trends, mapped, memory.unwanted))
     if shape != memory.latest:  # another schema has its own counts
         memory.rows = []
         found = [each for each in found if each.kind != "level"]
@@ -116,7 +118,7 @@ def _judge(
             shift = Shift("level", shift.column, shift.detail)
         doubted.update((shift.column, shift.other) if is_heeded else ())
         _note(memory, replace(shift, readings=(reading_of(reader, shift.column) or "",)), file)
-    for name, column in profile.columns.items():
+    for name, column in () if is_former else profile.columns.items():
         is_new = loose(name) not in memory.trends
         if name not in doubted:
             memory.trends[loose(name)] = _followed(memory.trends.get(loose(name)), column)
@@ -149,7 +151,11 @@ def _followed(trend: Trend | None, column: ColumnProfile) -> Trend:
 
 def rebase(memory: Memory, shift: Shift) -> None:
     """The shifted values are the ones to expect from now on."""
+    if shift.kind == "moved" and all(each.column != shift.other for each in memory.shifts):
+        memory.trends.pop(loose(shift.other), None)
     if shift.after:
+        if old := memory.trends.get(loose(shift.column)):
+            memory.former.setdefault(loose(shift.column), old)
         memory.trends[loose(shift.column)] = _followed(None, shift.after)
     memory.shifts = [replace(each, after=None) if each is shift else each for each in memory.shifts]
 
@@ -168,7 +174,17 @@ def misled(memory: Memory, feed: Feed, shift: Shift) -> dict[Wrapper, list[str]]
     }
 
 
+def last_columns(memory: Memory) -> list[tuple[str, Trend]]:
+    shape = memory.shapes.get(memory.latest)
+    names = shape.names if shape else ()
+    return [(name, memory.trends[loose(name)]) for name in names if loose(name) in memory.trends]
+
+
 def _trim(memory: Memory) -> None:
+    present = (
+        replace(s, files=tuple(f for f in s.files if f in memory.files)) for s in memory.shifts
+    )
+    memory.shifts = [each for each in present if each.files]
     memory.arrivals = sorted(memory.arrivals, key=lambda each: each.time)[-_ARRIVALS:]
     in_use = {memory.latest, *(each.shape for each in memory.files.values())}
     # The settled ones, which say what is no news, are kept longest.

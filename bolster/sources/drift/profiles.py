@@ -7,9 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar
+
+from filelock import FileLock
 
 from bolster.catalog import profiles as stored
 from bolster.catalog.store import Catalog
@@ -18,7 +20,7 @@ from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import lasting_digest, write_atomically
 from bolster.sources.databases.origin import Origin
 from bolster.sources.drift.feeds import Feed, columns_of
-from bolster.sources.drift.memory import FIRST, LATER, Item, rhythm, take_in
+from bolster.sources.drift.memory import FIRST, LATER, Item, last_columns, rhythm, take_in
 from bolster.sources.drift.samples import Sample, fetch, named
 from bolster.sources.drift.sketches import sketch
 from bolster.sources.files import FileVersion
@@ -36,6 +38,7 @@ _STORED = {
     **dict.fromkeys(("text", "loose"), "text"),
     "boolean": "boolean",
 }
+_parsed = lru_cache(maxsize=1024)(stored.parsed)
 
 
 @dataclass(frozen=True)
@@ -55,57 +58,56 @@ class Profiles:
         catalog: Callable[[], AbstractContextManager[Catalog]],
     ) -> None:
         self._state, self._inspector, self._catalog = state, inspector, catalog
-        self._known: dict[str, Memory | str] | None = None  # as text until it is needed
+        self._known: dict[str, Memory | str] = {}  # as text, if this process did not write it
+        self._revision = ""  # of the catalogue's profiles, when they were read
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def learn(self, catalog: Catalog) -> None:
-        self._known = dict(stored.texts(catalog))
+    def _current_revision(self) -> str:
+        """It tells whether another process has written, for less than opening the catalogue."""
+        try:
+            return (self._state / "profiled").read_text(errors="replace")
+        except FileNotFoundError:
+            return ""
 
-    def refresh(self, feeds: Iterable[Feed]) -> None:
+    def _learn(self, catalog: Catalog) -> None:
+        if (revision := self._current_revision()) != self._revision:
+            self._known, self._revision = dict(stored.texts(catalog)), revision
+
+    @contextmanager
+    def _writing(self) -> Iterator[Catalog]:
         with self._catalog() as catalog:
-            if self._known is None:
-                self.learn(catalog)
-            else:
-                self._known.update({each.iri: stored.text(catalog, each.iri) for each in feeds})
+            self._learn(catalog)
+            self._revision = secrets.token_hex(8)
+            write_atomically(self._state / "profiled", self._revision)
+            yield catalog
+
+    def memory(self, feed: Feed) -> Memory:
+        """It must not be changed."""
+        if self._current_revision() != self._revision:
+            with self._catalog() as catalog:
+                self._learn(catalog)
+        found = self._known.get(feed.iri, "")
+        return _parsed(found) if isinstance(found, str) else found
 
     def forget(self, feeds: Collection[str]) -> None:
-        with self._catalog() as catalog:
+        with self._writing() as catalog:
             catalog.update([each for feed in feeds for each in stored.forget(feed)])
             for feed in feeds:
-                (self._known or {}).pop(feed, None)
-
-    def memory(self, feed: Feed, fresh: bool = False) -> Memory:
-        """It must not be changed. `fresh` sees what other processes have added."""
-        if self._known is None or fresh:
-            self.refresh([feed])
-        assert self._known is not None
-        found = self._known.get(feed.iri, "")
-        if isinstance(found, str):
-            parsed = stored.parsed(found)
-            if self._known.get(feed.iri) is found:
-                self._known[feed.iri] = parsed
-            return parsed
-        return found
+                self._known.pop(feed, None)
 
     @contextmanager
     def editing(self, feed: Feed) -> Iterator[Memory]:
-        with self._catalog() as catalog:
+        with self._writing() as catalog:
             memory = stored.parsed(stored.text(catalog, feed.iri))
             yield memory
-            found = rhythm(memory, feed)
             uses: dict[str, list[tuple[Wrapper, str]]] = defaultdict(list)
             for wrapper in feed.wrappers:
                 for column, name in columns_of(wrapper).items():
                     uses[loose(name)].append((wrapper, column))
-            shape = memory.shapes.get(memory.latest)
-            columns = [
-                (name, memory.trends[loose(name)], uses[loose(name)])
-                for name in (shape.names if shape else ())
-                if loose(name) in memory.trends
-            ]
+            columns = [(name, trend, uses[loose(name)]) for name, trend in last_columns(memory)]
+            found = rhythm(memory, feed)
             stored.save(catalog, feed.iri, feed.wrappers[0], memory, columns, found and found.every)
-            if self._known is not None:
-                self._known[feed.iri] = memory
+            self._known[feed.iri] = memory
 
     def record(self, looks: Iterable[Look | None]) -> None:
         if new := [each for each in looks if each]:
@@ -204,7 +206,7 @@ class Profiles:
         """It is kept out of the catalogue, whose readers could otherwise test guesses at values."""
         path = self._state / "salt"
         if not path.exists():
-            with self._catalog():  # its lock lets only one process make it
+            with FileLock(self._state / "salt.lock"):
                 if not path.exists():
                     write_atomically(path, secrets.token_hex(16), mode=0o600)
         return path.read_text(encoding="utf-8", errors="replace")

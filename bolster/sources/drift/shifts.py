@@ -19,7 +19,10 @@ _NULL_JUMP, _ROW_JUMP, _LEVEL_JUMP = 0.3, 4, 1.3  # a share, a ratio and a power
 
 
 def column_shifts(
-    profile: Profile, trends: Mapping[str, Trend], mapped: Collection[str]
+    profile: Profile,
+    trends: Mapping[str, Trend],
+    mapped: Collection[str],
+    unwanted: Collection[str],
 ) -> Iterator[Shift]:
     """At most one for each of the `mapped` columns."""
     for name in mapped:
@@ -27,7 +30,7 @@ def column_shifts(
             new = profile.columns[name]
             found = (
                 _moved(name, trend.last, profile, trends)
-                or _split(name, trend.last, profile, trends)
+                or _split(name, trend.last, profile, trends, {*mapped, *unwanted})
                 or _rescaled(name, trend, new)
                 or _lesser(name, trend, new)
             )
@@ -40,7 +43,13 @@ def _moved(
     """Its values are under another name, and it has those of another column."""
     new = profile.columns[name]
     own = resemblance(old, new)
-    if min(old.count, new.count) < _FEW or own > 1 - _MARGIN:
+    if min(old.count, new.count) < _FEW:
+        return None
+    for other, now in profile.columns.items():
+        was = trends.get(loose(other))
+        if was and _have_crossed((name, old, new), (other, was.last, now)):
+            return _swap(name, other, new)
+    if own > 1 - _MARGIN:
         return None
 
     def gain(other: str) -> float:
@@ -52,13 +61,31 @@ def _moved(
     taken = max(resemblance(each.last, new) for each in trends.values())
     if gain(other) < _MARGIN or taken < max(own + _MARGIN, 0.6):
         return None
+    return _swap(name, other, new)
+
+
+def _swap(name: str, other: str, new: ColumnProfile) -> Shift:
     return Shift(
         "moved", name, f"now has other values, and '{other}' has its own", other, after=new
     )
 
 
+def _have_crossed(*columns: tuple[str, ColumnProfile, ColumnProfile]) -> bool:
+    """Two whose values are too alike to tell apart, but for one having always been the less."""
+    (a, old_a, new_a), (b, old_b, new_b) = columns
+    if not (b in old_a.below and a in new_b.below) and not (a in old_b.below and b in new_a.below):
+        return False
+    straight = resemblance(old_a, new_a) + resemblance(old_b, new_b)
+    crossed = resemblance(old_a, new_b), resemblance(old_b, new_a)
+    return min(crossed) > 0.5 and sum(crossed) > straight - 0.1
+
+
 def _split(
-    name: str, old: ColumnProfile, profile: Profile, trends: Mapping[str, Trend]
+    name: str,
+    old: ColumnProfile,
+    profile: Profile,
+    trends: Mapping[str, Trend],
+    known: Collection[str],
 ) -> Shift | None:
     """A column that had no values fills just the rows where this one has lost its own."""
     new, fits = profile.columns[name], {}
@@ -66,7 +93,8 @@ def _split(
     for other, now in profile.columns.items() if lost > 0 else ():
         was = trends.get(loose(other))
         slack = 1e-9 if old.filled == 1 else 0.3 * now.filled
-        if now.count and not (was and was.last.count) and abs(now.filled - lost) <= slack:
+        is_new = now.count and other not in known and not (was and was.last.count)
+        if is_new and abs(now.filled - lost) <= slack:
             is_alike = now.type == old.type or {now.type, old.type} <= set(NUMBERS)
             fits[other] = is_alike * (0.3 + resemblance(old, now) + name_likeness(name, other))
     best = max(fits, key=fits.__getitem__, default=None)

@@ -12,6 +12,7 @@ from bolster.sources.nested import pointer
 from bolster.sql import text as sql
 
 _MOST_COLUMNS, _MOST_ELEMENTS, _PATTERNS = 500, 8, 6
+_ORDERED = 48  # the columns, and the rows, that are compared with each other
 _MOST = 0.9  # of a column's values have its type
 _LOOKS = get_args(Look)
 _DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T].*)?"
@@ -35,9 +36,19 @@ def sketch(sample: Sample, salt: str, stored: Mapping[str, str] | None = None) -
         if i not in measures:
             columns[name] = ColumnProfile(path, listed=listed, rows=rows)
             continue
-        filled, count, distinct, length, negative, looks, kinds, patterns, hashes, *scales = (
-            measures[i]
-        )
+        (
+            filled,
+            count,
+            distinct,
+            length,
+            negative,
+            looks,
+            kinds,
+            patterns,
+            hashes,
+            below,
+            *scales,
+        ) = measures[i]
         usual = sorted(patterns.items(), key=lambda each: (-each[1], each[0]))[:_PATTERNS]
         kind = min(kinds) if len(kinds) == 1 and sample.is_typed else ""
         columns[name] = ColumnProfile(
@@ -56,6 +67,7 @@ def sketch(sample: Sample, salt: str, stored: Mapping[str, str] | None = None) -
             _scale(scales[0]),
             _scale(scales[1]),
             len(looks.keys() - {"integer"} if "decimal" in looks else looks) > 1,
+            tuple(names[each] for each in sorted(below or ())),
         )
     return Profile(tuple(steps), sample.rows, columns)
 
@@ -127,11 +139,19 @@ def _statement(paths: list[Steps], salt: str) -> str:
                 {sql.when("x <> 0", f"({_GRAIN})")} AS grain, {hashed(_PATTERN)} AS pattern,
                 {hashed("coalesce(CAST(x AS VARCHAR), v)")} AS hash,
                 n >= (SELECT max(n, {TAIL})[-1] FROM sampled) AS late
-            FROM numbers)
+            FROM numbers),
+        few AS (
+            SELECT n, c, v, x, if(x IS NULL, pattern, 0) AS sort FROM measured
+            WHERE c < {_ORDERED} AND n <= (SELECT min(n, {_ORDERED})[-1] FROM sampled)),
+        ordered AS (
+            SELECT a.c, b.c AS above FROM few AS a JOIN few AS b USING (n, sort) GROUP BY ALL
+            HAVING bool_and(coalesce(a.x <= b.x, a.v <= b.v))
+                AND count_if(coalesce(a.x < b.x, a.v < b.v)) >= 10)
         SELECT (SELECT count(*) FROM sampled), c, count(DISTINCT n), count(*), count(DISTINCT hash),
             avg(length(v)), count(*) FILTER (x < 0), histogram(look),
             list(DISTINCT CASE t WHEN 'VARCHAR' THEN 'text' WHEN 'BOOLEAN' THEN 'boolean'
                 ELSE 'number' END),
             histogram(pattern), list_sort(list(DISTINCT hash))[:{SKETCH}],
+            (SELECT min(above, {_PATTERNS}) FROM ordered WHERE ordered.c = measured.c),
             {scale("true")}, {scale("late")}
         FROM measured GROUP BY c"""
