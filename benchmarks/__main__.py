@@ -10,8 +10,9 @@ from pathlib import Path
 
 from benchmarks import cache, report, systems
 from benchmarks.experiments import EXPERIMENTS
-from benchmarks.model import Unavailable
+from benchmarks.model import Failed, Unavailable
 from benchmarks.run import perform
+from bolster import BolsterError
 
 _CHANGES = ("systems", "only", "scale", "rounds", "timeout")
 
@@ -60,7 +61,7 @@ def main(arguments: list[str] | None = None) -> int:
         start = time.perf_counter()
         try:
             results[name] = perform(replace(EXPERIMENTS[name], **options.changes))
-        except Unavailable as reason:
+        except (Unavailable, Failed, BolsterError) as reason:
             print(f"  not run: {reason}", file=sys.stderr)
             is_fine = False
             continue

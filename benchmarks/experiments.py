@@ -71,6 +71,7 @@ EXPERIMENTS = {
         ("bolster", "ontop-postgresql"),
         queries=lambda _: npd.queries(),
         procedure=procedures.rewriting,
+        timeout=20,
     ),
     "startup": Experiment("A whole process", (), procedure=procedures.start_up, rounds=9),
 }

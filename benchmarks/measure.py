@@ -105,11 +105,12 @@ class _Race:
         for system in self.running():
             if system.is_peer and best[system.name] >= _PATIENCE * self.timeout:
                 self.timings[system.name].seconds.append(best[system.name])
-        spent = dict(best)
+        spent, soonest = dict(best), time.perf_counter() + _WARM_UP
         while self._patient() and min(spent[each.name] for each in self._patient()) < _WARM_UP:
             cheap = [e for e in self._patient() if not e.is_peer or spent[e.name] < _WARM_UP]
             latest = self.round([self.query(self.random)], cheap, counts=False)
-            if all(seconds > 0.9 * best[name] for name, seconds in latest.items()):
+            is_steady = all(seconds > 0.9 * best[name] for name, seconds in latest.items())
+            if is_steady and time.perf_counter() > soonest:
                 break
             for name, seconds in latest.items():
                 best[name], spent[name] = min(best[name], seconds), spent[name] + seconds
@@ -148,9 +149,9 @@ class _Race:
             return tuple(zip(*each(timed, cases), strict=True))
         except TimedOut:
             self.timings[system.name].end("timeout", bound=limit)
-            system.recover()
         except Failed as error:
             self.timings[system.name].end("failed", str(error))
+        system.recover()
         return None
 
     def _fault(self, system: System, case: Case, reply) -> str | None:

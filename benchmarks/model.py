@@ -85,4 +85,4 @@ class System:
         """Whatever it needs beyond the untimed runs of each query."""
 
     def recover(self) -> None:
-        """After a time-out: returns once the abandoned query no longer takes the processor."""
+        """After a time-out or an error: returns once it is up, and that query has stopped."""

@@ -17,6 +17,9 @@ from benchmarks.run import Run
 from benchmarks.systems import ontop, postgresql
 
 _MEMORY_LIMIT = "4GB"
+_LAG_RATIO = """SELECT TargetApp, coalesce(waitTime / watchTime, bufferingRatio)
+    FROM read_json('{data}/vod/*.json', union_by_name = true)
+    JOIN '{data}/apps.csv' ON MonitorId = VoDmonitorId"""
 
 
 class Work(System):
@@ -141,4 +144,6 @@ def start_up(run: Run) -> Timings:
     python = Work("python", lambda *_: process(*imports))
     python.version = platform.python_version()
     run.started += [ours, python]
-    return run.compare([ours, python], {"lag-ratio": fixed("")})
+    sql = run.start("sql", lambda: systems.sql(Data("example", run.folder)))
+    check = _LAG_RATIO.format(data=run.folder / "wrappers/data")
+    return run.compare([ours, python, *sql], {"lag-ratio": fixed("", check)})

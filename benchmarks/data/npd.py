@@ -1,7 +1,9 @@
 """The NPD benchmark: a large mapping and ontology over an empty PostgreSQL schema."""
 
+import os
 import shutil
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import bolster
@@ -10,6 +12,7 @@ from benchmarks.model import Case, Data, Query, renamed
 from benchmarks.systems.postgresql import PostgreSQL
 
 _MAPPING, _ONTOLOGY = "npd-v2-ql.r2rml", "npd-v2-ql.owl"
+_VARIABLE = "BENCHMARK_DATABASE"
 
 
 def data(folder: Path, server: PostgreSQL) -> Data:
@@ -17,10 +20,16 @@ def data(folder: Path, server: PostgreSQL) -> Data:
     suite, project = cache.shared("suites/npd"), folder / "npd"
     for script in ("npd-schema.psql", "npd-fkeys.psql"):
         server.run((suite / script).read_text())
-    for part in ("ontology", "wrappers"):
-        (project / part).mkdir(parents=True)
-    shutil.copy(suite / _ONTOLOGY, project / "ontology")
-    bolster.open(project).import_mapping(suite / _MAPPING, database=server.url)
+    os.environ[_VARIABLE] = server.url
+
+    def imported(out: Path) -> None:
+        for part in ("ontology", "wrappers"):
+            (out / part).mkdir()
+        shutil.copy(suite / _ONTOLOGY, out / "ontology")
+        bolster.open(out).import_mapping(suite / _MAPPING, database=f"${{{_VARIABLE}}}")
+        shutil.rmtree(out / ".bolster")
+
+    shutil.copytree(cache.cached(f"npd-{version('bolster')}", imported), project)
     return Data("npd", project)
 
 

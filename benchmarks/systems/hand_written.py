@@ -45,5 +45,6 @@ def sql(data: Data, **settings: str) -> Iterator[HandWritten]:
     ):
         connection.execute("SET GLOBAL parquet_metadata_cache = true")
         connection.execute("SET enable_progress_bar = false")
-        connection.execute(data.views)
+        if data.views:
+            connection.execute(data.views)
         yield HandWritten(connection)

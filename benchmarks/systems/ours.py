@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.model import Data
+from benchmarks.model import Data, Failed
 from benchmarks.processes import BOLSTER
 from benchmarks.systems.server import Endpoint
 
@@ -23,13 +23,18 @@ class Bolster(Endpoint):
         super().__init__(
             name, version("bolster"), lambda port: [*command, "--port", port], env=environment
         )
+        self._authorization = {"Authorization": f"Bearer {self.token}"}
+        self.headers |= self._authorization
 
     def is_ready(self) -> bool:
         # It listens before it has read the project, and answers after.
-        return super().is_ready() and bool(self.request("GET", "/health", 600))
+        try:
+            return super().is_ready() and bool(self.request("GET", "/health", 600))
+        except Failed:
+            return False
 
     def api(self, method: str, path: str, timeout: float, body: bytes | None = None) -> bytes:
-        return self.request(method, path, timeout, body, {"Authorization": f"Bearer {self.token}"})
+        return self.request(method, path, timeout, body, self._authorization)
 
 
 def bolster(data: Data, tuning: bool = False, settings: str = "", name: str = "bolster") -> Bolster:

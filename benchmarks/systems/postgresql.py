@@ -21,7 +21,6 @@ from benchmarks.systems.server import Server
 from benchmarks.systems.tables import columns, quoted
 
 _TYPES = {"VARCHAR": "TEXT", "DOUBLE": "DOUBLE PRECISION"}
-_VARIABLE = "BENCHMARK_PASSWORD"
 _PREWARM = """CREATE EXTENSION IF NOT EXISTS pg_prewarm;
     SELECT sum(pg_prewarm(oid)) FROM pg_class
     WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')"""
@@ -69,9 +68,7 @@ class PostgreSQL(Server):
 
     @property
     def url(self) -> str:
-        """For Bolster, which takes a password only from a variable."""
-        os.environ[_VARIABLE] = self.password
-        return f"postgresql://postgres:${{{_VARIABLE}}}@{self.address}"
+        return f"postgresql://postgres:{self.password}@{self.address}"
 
     def is_ready(self) -> bool:
         command = [_tool("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(self.port)]

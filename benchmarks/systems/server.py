@@ -77,6 +77,7 @@ class Endpoint(Server, System):
     def __init__(self, name: str, version: str, command: Callable[[int], list], **options) -> None:
         Server.__init__(self, command, **options)
         System.__init__(self, name, version)
+        self.headers = dict(_QUERY_HEADERS)
 
     @property
     def url(self) -> str:
@@ -107,7 +108,7 @@ class Endpoint(Server, System):
             self.start()
 
     def post(self, path: str, case: Case, timeout: float) -> bytes:
-        return self.request("POST", path, timeout, case.sparql.encode(), _QUERY_HEADERS)
+        return self.request("POST", path, timeout, case.sparql.encode(), self.headers)
 
     def request(self, method: str, path: str, timeout: float, body=None, headers=None) -> bytes:
         """Each thread keeps its connection open."""

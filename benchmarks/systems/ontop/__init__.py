@@ -20,7 +20,7 @@ from benchmarks.systems.server import Endpoint
 from benchmarks.systems.tables import columns, quoted
 
 _HERE = Path(__file__).parent
-_WARM_UP = 15  # seconds, at most
+_STEADY = 5  # passes in a row that are no faster
 _PROPERTIES = {
     "ontop.inferDefaultDatatype": "true",
     "jdbc.fetchSize": "0",  # with a cursor, PostgreSQL would use only one core
@@ -57,23 +57,26 @@ class Ontop(Endpoint):
         super().__init__(name, version, lambda port: [*command, port], cwd=folder)
         self.server: postgresql.PostgreSQL | None = None
         self._queries: dict[str, Query] = {}
+        self._timeout = timeout
 
     def warm_up(self, queries: dict[str, Query]) -> None:
-        """Has the queries rewritten, past its cache, until the JVM stops getting faster."""
+        """Has the queries rewritten, past its cache, until the JVM stops getting faster.
+
+        No pass starts after the length of one time-out.
+        """
         self._queries, random = dict(queries), Random(0)
-        began, best = time.perf_counter(), math.inf
-        while (start := time.perf_counter()) < began + _WARM_UP:
+        deadline, best, steady = time.perf_counter() + self._timeout, math.inf, 0
+        while steady < _STEADY and (start := time.perf_counter()) < deadline:
             for name, query in list(self._queries.items()):
                 try:
-                    self.post("/rewrite", renamed(query(random), random), _WARM_UP)
+                    self.post("/rewrite", renamed(query(random), random), 3 * self._timeout)
                 except Failed as error:
                     del self._queries[name]
                     if isinstance(error, TimedOut):
                         super().recover()
             seconds = time.perf_counter() - start
-            if seconds > 0.95 * best:
-                break
-            best = seconds
+            steady = steady + 1 if seconds > 0.95 * best else 0
+            best = min(best, seconds)
 
     def recover(self) -> None:
         if self.server:
