@@ -36,14 +36,13 @@ def key_of(constant: Constant) -> Key:
 
 
 class _Parameter:
-    def __init__(self, trace: "Trace", number: int, constant: Constant) -> None:
-        vars(self).update(trace=trace, number=number, constant=constant)
-        if isinstance(constant, Literal):
-            object.__setattr__(self, "tag", constant.tag)
-
     trace: "Trace"
     number: int
     constant: Constant
+
+    def __new__(cls, *given: str, **fields: str) -> Any:
+        """A copy, as `replace` makes, has read the value and is a plain constant."""
+        return cls.__bases__[1](*given, **fields)
 
     @property
     def value(self) -> str:
@@ -65,6 +64,14 @@ class _Parameter:
 
 
 _HiddenIri, _HiddenLiteral = (type(t.__name__, (_Parameter, t), {}) for t in (Iri, Literal))
+
+
+def _hidden(trace: "Trace", number: int, constant: Constant) -> _Parameter:
+    made: _Parameter = object.__new__(_HiddenIri if isinstance(constant, Iri) else _HiddenLiteral)
+    vars(made).update(trace=trace, number=number, constant=constant)
+    if isinstance(constant, Literal):
+        object.__setattr__(made, "tag", constant.tag)
+    return made
 
 
 def label(constant: Constant) -> str:
@@ -124,8 +131,7 @@ class Trace:
             return key, constant
         number = self._numbers.setdefault(key, len(self._parameters))
         if number == len(self._parameters):
-            hidden = _HiddenIri if isinstance(constant, Iri) else _HiddenLiteral
-            self._parameters.append(hidden(self, number, constant))
+            self._parameters.append(_hidden(self, number, constant))
         return number, cast(Constant, self._parameters[number])
 
     def call(self, call: _Call) -> object:
@@ -194,7 +200,10 @@ class Guard:
             return None
         fragments: list[str] = []
         for (use, function, number, arguments), outcome in self.calls:
-            result = function(values[number], *arguments)
+            try:
+                result = function(values[number], *arguments)
+            except Exception:  # it did not for the traced value
+                return None
             if use == "spelling" and result is not None:
                 fragments += result
                 result = len(result)

@@ -1,15 +1,17 @@
 """The text of each result row, built by the engine, so that Python never loops over rows."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 from bolster.algebra.nodes import PREDICATE, SUBJECT
 from bolster.model.kinds import Kind, Native, Resource
 from bolster.model.terms import BLANK_TAG, IRI_TAG, Var
 from bolster.sql import text as sql
 from bolster.sql.relation import Relation
-from bolster.sql.spelling import Columns, fixed_tag, spell, tag
+from bolster.sql.spelling import Columns, fixed_tag, spell, spelled_pieces, tag
 from bolster.sql.terms import Term
 from bolster.vocabulary import DATE_TIME, INTEGER, STRING
 
@@ -40,9 +42,9 @@ _CSV: _Patterns = {**dict.fromkeys(_N_TRIPLES, "¹"), BLANK_TAG: "_:¹"}
 _Escape = Callable[[str], str]
 
 
-def _escape_json(text: str) -> str:
-    """JSON's escapes are also those of N-Triples."""
-    return f"CAST(to_json({text}) AS VARCHAR)[2:-2]"
+def _quote_json(text: str) -> str:
+    """With its quotes. JSON's escapes are also those of N-Triples."""
+    return f"CAST(to_json({text}) AS VARCHAR)"
 
 
 def _escape_xml(text: str) -> str:
@@ -59,80 +61,84 @@ def _escape_csv(text: str) -> str:
     return sql.case((rf"""regexp_matches({text}, '[",\r\n]')""", quoted), otherwise=text)
 
 
-def _write(term: Term, patterns: _Patterns, escape: _Escape) -> str:
-    """The term in a format; null where it is unbound."""
-    return sql.coalesce(*(_write_part(k, c, patterns, escape) for k, c in term.parts.items()))
+def _write(
+    term: Term, patterns: _Patterns, escape: _Escape, before: str = "", after: str = ""
+) -> list[str]:
+    """The pieces of the term in a format, between two texts. Where it is unbound, they are null."""
+    ways = [_write_part(kind, columns, patterns, escape) for kind, columns in term.parts.items()]
+    start, end = sql.string(before), sql.string(after)
+    if len(ways) != 1:
+        return [sql.concat(start, sql.coalesce(*(sql.concat(*each) for each in ways)), end)]
+    pieces = [start, *ways[0], end]
+    return pieces if term.certain else [sql.concat(*pieces)]
 
 
-def _write_part(kind: Kind, columns: Columns, patterns: _Patterns, escape: _Escape) -> str:
-    text, name, fixed = spell(kind, columns), tag(kind, columns), fixed_tag(kind)
+def _write_part(kind: Kind, columns: Columns, patterns: _Patterns, escape: _Escape) -> list[str]:
+    name, fixed = tag(kind, columns), fixed_tag(kind)
     # Values and labels hold nothing to escape, and IRIs nothing that JSON would.
-    plain = isinstance(kind, Resource) and (kind.blank or escape is _escape_json)
-    text = text if plain or isinstance(kind, Native) else escape(text)
+    plain = isinstance(kind, Resource) and (kind.blank or escape is _quote_json)
+    is_escaped = not (plain or isinstance(kind, Native))
+    text = [escape(spell(kind, columns))] if is_escaped else spelled_pieces(kind, columns)
 
-    def filled(sort: str) -> str:
+    def filled(sort: str) -> list[str]:
         detail = f"substring({name}, 2)" if sort == "language" else name
         detail = f"replace({detail}, '&', '&amp;')" if escape is _escape_xml else detail
-        holes = {"¹": text, "²": detail}
-        pieces = patterns[sort].replace("¹", "\0¹\0").replace("²", "\0²\0").split("\0")
-        return sql.concat(*(holes.get(piece) or sql.string(piece) for piece in pieces))
+        holes, pattern = {"¹": text, "²": [detail]}, patterns[sort]
+        pattern = pattern.replace('"¹"', "¹") if is_escaped and escape is _quote_json else pattern
+        cut = re.split("([¹²])", pattern)
+        return [piece for each in cut for piece in holes.get(each) or [sql.string(each)]]
 
     if isinstance(kind, Native) and kind.datatype in patterns:
         return filled(kind.datatype)
     if fixed is not None:
         sort = fixed if fixed in (IRI_TAG, BLANK_TAG, STRING) else "typed"
         return filled("language" if fixed[0] == "@" else sort)
-    return sql.case(
-        (f"{name} = {sql.string(STRING)}", filled(STRING)),
-        (f"prefix({name}, '@')", filled("language")),
-        otherwise=filled("typed"),
+    chosen = sql.case(
+        (f"{name} = {sql.string(STRING)}", sql.concat(*filled(STRING))),
+        (f"prefix({name}, '@')", sql.concat(*filled("language"))),
+        otherwise=sql.concat(*filled("typed")),
     )
+    return [chosen]
 
 
-def _json(terms: dict[Var, Term]) -> str:
-    members = (
-        sql.concat(sql.string(json.dumps(v.name) + ":"), _write(term, _JSON, _escape_json))
-        for v, term in terms.items()
-    )
-    return f"'{{' || concat_ws(',', {', '.join(members) or sql.NULL}) || '}}'"
+def _json(terms: dict[Var, Term]) -> list[str]:
+    leads = next((term.certain for term in terms.values()), True)  # so that commas are known
+    members = [
+        _write(term, _JSON, _quote_json, f"{',' * (leads and i > 0)}{json.dumps(variable.name)}:")
+        for i, (variable, term) in enumerate(terms.items())
+    ]
+    if not leads:
+        listed = (each[0] if len(each) == 1 else sql.concat_set(*each) for each in members)
+        members = [[f"concat_ws(',', {', '.join(listed)})"]]
+    return ["'{'", *chain(*members), "'}'"]
 
 
-def _xml(terms: dict[Var, Term]) -> str:
+def _xml(terms: dict[Var, Term]) -> list[str]:
     bindings = (
-        sql.concat(
-            sql.string(f'<binding name="{v.name}">'),
-            _write(term, _XML, _escape_xml),
-            "'</binding>'",
-        )
-        for v, term in terms.items()
+        _write(term, _XML, _escape_xml, f'<binding name="{variable.name}">', "</binding>")
+        for variable, term in terms.items()
     )
-    return _separated("", ["'<result>'", *bindings, "'</result>'"])
+    return ["'<result>'", *chain(*bindings), "'</result>'"]
 
 
-def _separated(separator: str, cells: list[str]) -> str:
-    return "concat(" + (f", {sql.string(separator)}, ".join(cells) or "''") + ")"
+def _cells(terms: dict[Var, Term], mark: str, patterns: _Patterns, escape: _Escape) -> list[str]:
+    cells = ([sql.string(mark), *_write(term, patterns, escape)] for term in terms.values())
+    return list(chain(*cells))[1:]
 
 
-def _csv(terms: dict[Var, Term]) -> str:
-    return _separated(",", [_write(term, _CSV, _escape_csv) for term in terms.values()])
-
-
-def _tsv(terms: dict[Var, Term]) -> str:
-    patterns = {**_N_TRIPLES, INTEGER: "¹"}
-    return _separated("\t", [_write(term, patterns, _escape_json) for term in terms.values()])
-
-
-def _n_triples(terms: dict[Var, Term]) -> str:
-    return _separated(" ", [*(_write(t, _N_TRIPLES, _escape_json) for t in terms.values()), "'.'"])
-
-
-_ROWS = {"json": _json, "xml": _xml, "csv": _csv, "tsv": _tsv, "nt": _n_triples}
+_ROWS: dict[str, Callable[[dict[Var, Term]], list[str]]] = {
+    "json": _json,
+    "xml": _xml,
+    "csv": lambda terms: _cells(terms, ",", _CSV, _escape_csv),
+    "tsv": lambda terms: _cells(terms, "\t", {**_N_TRIPLES, INTEGER: "¹"}, _quote_json),
+    "nt": lambda terms: [*_cells(terms, " ", _N_TRIPLES, _quote_json), "' .'"],
+}
 
 
 def select_text(relation: Relation, variables: tuple[Var, ...], format: str, ending: str) -> str:
     """One column: each row's text, followed by `ending`."""
     row = _ROWS[format]({variable: relation.term(variable) for variable in variables})
-    return relation.select([f"CAST({row} AS VARCHAR) || {sql.string(ending)}"], relation.order_by())
+    return relation.select([sql.concat_set(*row, sql.string(ending))], relation.order_by())
 
 
 def select_terms(relation: Relation, variables: tuple[Var, ...]) -> tuple[str, list[str | None]]:

@@ -107,10 +107,11 @@ def _keyed(node: KeyedNode, table: Table) -> Term:
     if node.blank:  # in hexadecimal, any text is a valid label
         return single(_LABELLED, f"hex({fill(node.template, holes)})", certain=True)
     if node.template.injective(numeric=TEXT not in kinds):
-        return Term({Resource(False, node.template, kinds): tuple(c for _, c in holes)}, True)
+        kind = Resource(False, node.template, kinds, node in table.ascii)
+        return Term({kind: tuple(column for _, column in holes)}, certain=True)
     # Two keys may give one IRI, so that only the built text can be compared.
     first, *between, last = node.template.parts
-    middle = fill(Template(("", *between, ""), node.template.raw), holes)
+    middle = fill(Template(("", *between, ""), node.template.raw), holes, node in table.ascii)
     return single(Resource(False, Template((first, last), raw=True)), middle, certain=True)
 
 

@@ -47,27 +47,41 @@ def spell(kind: Kind, columns: Columns) -> str:
     """A literal's lexical form, an IRI, or a blank node's label."""
     match kind:
         case Resource(template=template, holes=holes):
-            return fill(template, tuple(zip(holes, columns, strict=True)))
+            return fill(template, tuple(zip(holes, columns, strict=True)), kind.ascii)
         case Lexical():
             return columns[0]
         case Native():
             return _canonical(kind, columns)
 
 
-def fill(template: Template, holes: tuple[tuple[Kind, str], ...]) -> str:
+def spelled_pieces(kind: Kind, columns: Columns) -> list[str]:
+    """Those that `spell` joins."""
+    if isinstance(kind, Resource):
+        return _filled(kind.template, tuple(zip(kind.holes, columns, strict=True)), kind.ascii)
+    return [spell(kind, columns)]
+
+
+def fill(template: Template, holes: tuple[tuple[Kind, str], ...], ascii: bool = False) -> str:
+    return concat(*_filled(template, holes, ascii))
+
+
+def _filled(template: Template, holes: tuple[tuple[Kind, str], ...], ascii: bool) -> list[str]:
     pieces = [string(template.parts[0])]
     for (kind, column), part in zip(holes, template.parts[1:], strict=True):
         text = spell(kind, (column,))
-        pieces += [_iri_safe(text) if kind == TEXT and not template.raw else text, string(part)]
-    return concat(*pieces)
+        if kind == TEXT and not template.raw:
+            text = f"url_encode({text})" if ascii else _iri_safe(text)
+        pieces += [text, string(part)]
+    return pieces
 
 
 def _iri_safe(text: str) -> str:
     # url_encode also escapes letters past ASCII, which an IRI keeps.
     kept = f"regexp_matches(ch, {string(f'[{UNRESERVED}]')})"
-    letters = f"list_transform(string_split({text}, ''), lambda ch: if({kept}, ch, url_encode(ch)))"
+    each = case((kept, "ch"), otherwise="url_encode(ch)")
+    letters = f"list_transform(string_split({text}, ''), lambda ch: {each})"
     return case(
-        (f"strlen({text}) > length({text})", f"array_to_string({letters}, '')"),
+        (f"strlen({text}) > length({text})", f"list_aggr({letters}, 'string_agg', '')"),
         otherwise=f"url_encode({text})",
     )
 

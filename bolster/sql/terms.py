@@ -117,7 +117,7 @@ def encode(value: Constant, kind: Kind) -> Columns | None:
 
 def _decode(iri: str, kind: Resource) -> Columns | None:
     keys = kind.template.decode(iri, numeric=TEXT not in kind.holes)
-    if keys is None:
+    if keys is None or (kind.ascii and not all(map(str.isascii, keys))):
         return None
     columns: list[str] = []
     for key, hole in zip(keys, kind.holes, strict=True):

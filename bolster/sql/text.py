@@ -5,6 +5,7 @@ fold what is known when compiling, so that typed columns pay nothing for the gen
 """
 
 from collections.abc import Iterable
+from itertools import groupby
 
 TRUE, FALSE, NULL = "TRUE", "FALSE", "NULL"
 
@@ -38,7 +39,24 @@ def call(function: str, *arguments: str) -> str:
 
 
 def concat(*pieces: str) -> str:
-    return infix("||", *([piece for piece in pieces if piece != "''"] or ["''"]))
+    """NULL if any piece is."""
+    return infix("||", *_merged(pieces))
+
+
+def concat_set(*pieces: str) -> str:
+    """It passes over pieces that are NULL, and copies each text once where `concat` would often."""
+    return f"concat({', '.join(_merged(piece for piece in pieces if piece != NULL))})"
+
+
+def _merged(pieces: Iterable[str]) -> list[str]:
+    merged: list[str] = []
+    for is_string, run in groupby((p for p in pieces if p != "''"), _is_string):
+        merged += ["'" + "".join(piece[1:-1] for piece in run) + "'"] if is_string else run
+    return merged or ["''"]
+
+
+def _is_string(fragment: str) -> bool:
+    return fragment[0] == fragment[-1] == "'" and "'" not in fragment[1:-1].replace("''", "")
 
 
 def _connect(word: str, operands: Iterable[str], neutral: str, decisive: str) -> str:
