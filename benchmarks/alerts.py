@@ -69,6 +69,10 @@ def watch(root: Path, files: int = 10_000) -> None:
     for check in ("First", "Second"):
         opened, seconds = files_read(root)
         print(f"{check} check of {files:,} files: {opened:,} opened, {seconds:.2f} s", flush=True)
+    serve(root)
+
+
+def serve(root: Path) -> None:
     with serving(root) as server, ExitStack() as stack:
         client.post(server.url + "/api/check", headers=server.authorization).raise_for_status()
         time.sleep(2)

@@ -117,7 +117,7 @@ def test_a_fix_overwrites_no_edit_that_is_not_valid_yet(project, root):
 
 
 def test_sure_fixes_apply_by_themselves_only_once_and_under_the_setting(project, root):
-    arrive(root, "2.csv", table("id,Name", 11))
+    arrive(root, "2.csv", table("id,_name", 11))
     (alert,) = project.check()
     assert alert["fix"]["sure"] and project.status()["release"] == 1
     write(root, {"bolster.toml": "[alerts]\napply_sure_fixes = true"})
@@ -163,3 +163,10 @@ def test_the_command(project, root):
     assert bolster("releases", "rollback", 1).returncode == 2
     assert "names: " in bolster("releases", "rollback", 1, "--dry-run").stdout
     assert "Accepted alert 1" in bolster("releases").stdout.splitlines()[0]
+
+
+def test_any_text_comes_back_as_it_was(project, root):
+    column = 'é😀 "} \\u0022 ; DROP ALL'
+    arrive(root, "2.csv", table('id,name,"{}"'.format(column.replace('"', '""')), 11))
+    assert [each["column"] for each in project.check()] == [column]
+    assert [row["column"] for row in project.query("alerts", catalog=True)] == [column]

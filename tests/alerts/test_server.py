@@ -19,6 +19,7 @@ def post(server, path, **parameters):
     return client.post(server.url + path, params=parameters, headers=server.authorization)
 
 
+@pytest.mark.slow
 def test_a_change_reaches_subscribers_and_the_stream_resumes_after_a_kill(project, root):
     with serving(root) as server, Subscriber(server.url) as subscriber:
         assert subscriber.response.headers["Content-Type"] == "text/event-stream"
