@@ -9,6 +9,7 @@ from flask import Response, request
 
 from bolster.errors import Forbidden, Unauthorized
 from bolster.results.answer import PARTIAL_HEADER, RELEASE_HEADER, WARNING_HEADER
+from bolster.server import console
 from bolster.settings import Server
 
 
@@ -44,7 +45,7 @@ class Guard:
         if not (known or is_loopback(host) or (not local and _is_address(host))):
             remedy = "Add it to server.allowed_hosts in bolster.toml."
             raise Forbidden(f"This server does not answer to the name '{host}'", remedy)
-        if request.method == "OPTIONS" or request.path == "/health":
+        if request.method == "OPTIONS" or request.path == "/health" or console.is_public():
             return
         changes = request.path.startswith("/api") and request.method not in ("GET", "HEAD")
         if (changes or not local) and not self._has_token():
