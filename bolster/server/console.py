@@ -1,24 +1,19 @@
 """The console, and what only it asks for."""
 
-import json
 from pathlib import Path
-from typing import TypeVar
 
 from flask import Flask, Response, jsonify, request, send_from_directory
 from pydantic import Field, StrictBool
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from bolster import __version__
-from bolster.catalog.documents import validated
-from bolster.errors import InvalidInput
 from bolster.model.keys import Keys
-from bolster.server import protocol
+from bolster.server.bodies import json_body
 from bolster.workspace import source_views
 from bolster.workspace.local import Workspace
 from bolster.workspace.overview import ontology_graph
 from bolster.workspace.uploads import checked_drafts, save_query, store_upload
 
-Body = TypeVar("Body", bound=Keys)
 MAX_UPLOAD = 256 * 2**20
 POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 _STATIC = Path(__file__).with_name("static")
@@ -53,15 +48,6 @@ def _static(name: str) -> Response:
     response.headers["Content-Security-Policy"] = POLICY
     response.headers["Referrer-Policy"] = "no-referrer"
     return response
-
-
-def _body(model: type[Body]) -> Body:
-    try:
-        given = json.loads(protocol.body_text())
-    except (ValueError, RecursionError) as error:
-        remedy = f"Send an object with the keys: {', '.join(model.model_fields)}."
-        raise InvalidInput("The body is not JSON", remedy) from error
-    return validated(model, given, "body", lambda _: None)
 
 
 def add_routes(app: Flask, workspace: Workspace) -> None:
@@ -118,7 +104,7 @@ def add_routes(app: Flask, workspace: Workspace) -> None:
         """A wrapper's first rows as they would be with these files, of which nothing is kept."""
         from bolster.workspace.preview import preview
 
-        body = _body(Preview)
+        body = json_body(Preview)
         return jsonify(preview(workspace, checked_drafts(body.files), body.wrapper))
 
     @app.post("/api/drafts")
@@ -126,7 +112,7 @@ def add_routes(app: Flask, workspace: Workspace) -> None:
         """Adds new wrappers, ontology files and queries as one release, or none of them."""
         from bolster.workspace.suggest import add_files
 
-        files = checked_drafts(_body(Drafts).files)
+        files = checked_drafts(json_body(Drafts).files)
         problems = add_files(workspace, files, sandboxed=True)
         release = workspace.status()["release"]
         return jsonify(files=list(files), release=release, problems=problems), 201
@@ -134,6 +120,6 @@ def add_routes(app: Flask, workspace: Workspace) -> None:
     @app.put("/api/queries/<name>")
     def put_query(name: str) -> tuple[Response, int]:
         """Saves a query as queries/NAME.rq."""
-        body = _body(SavedQuery)
+        body = json_body(SavedQuery)
         created = save_query(workspace, name, body.text, body.replace)
         return jsonify(name=name, created=created), 201 if created else 200

@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from bolster.algebra import nodes as n
 from bolster.catalog.declare import declare
 from bolster.catalog.store import check_storable
 from bolster.engines.duck import Session
 from bolster.interchange.suggest.probes import Bench
+from bolster.model.release import Release
 from bolster.model.terms import Var
 from bolster.model.views import presence
 from bolster.model.wrapper import Wrapper
@@ -24,6 +26,8 @@ from bolster.workspace.local import Workspace, no_such
 from bolster.workspace.sandbox import check_sandbox
 
 _ROWS = 20
+# The last preview on each release, so that the next one reads again only the files that differ.
+_previewed: WeakKeyDictionary[Release, Release] = WeakKeyDictionary()
 
 
 def sample(workspace: Workspace, name: str) -> dict[str, Any]:
@@ -34,12 +38,14 @@ def sample(workspace: Workspace, name: str) -> dict[str, Any]:
 
 
 def preview(workspace: Workspace, files: Mapping[str, str], name: str) -> dict[str, Any]:
-    """As `sample` would answer if the project had these files. It keeps no trace of them."""
+    """As `sample` would answer if the project had these files. It leaves no file behind."""
     folder, settings = workspace.folder, workspace.settings
     with workspace.lock:
         documents, known = workspace.documents(folder.stamps()), workspace.release
     drafts = {path: text for path, text in files.items() if not path.startswith("queries/")}
-    release = declare(0, {**documents, **drafts}, known)
+    release = declare(0, {**documents, **drafts}, known and _previewed.get(known, known))
+    if known:
+        _previewed[known] = release
     if name not in release.wrappers:
         raise no_such(name, list(release.wrappers))
     versions = release.sources[release.wrappers[name].source]

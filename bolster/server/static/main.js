@@ -7,10 +7,17 @@ import { sentence } from "./lib/format.js";
 import { currentRoute, href } from "./lib/routes.js";
 import { askForToken, takeTokenFromAddress } from "./lib/token.js";
 import { empty, iconButton, linkButton, load, notice, toast, toasts } from "./lib/ui.js";
+import { page as add } from "./pages/add.js";
+import { page as alerts } from "./pages/alerts.js";
+import { page as edit } from "./pages/edit.js";
+import { page as graph } from "./pages/graph.js";
+import { page as query } from "./pages/query.js";
+import { page as sources } from "./pages/sources.js";
+import { page as tuning } from "./pages/tuning.js";
 
 const SECTIONS = ["query", "graph", "sources", "alerts", "tuning"];
-// Each page's module, and the section that it is in. A module exports `page(route, signal)`.
-const PAGES = new Map([...SECTIONS.map((name) => [name, name]), ["add", "sources"], ["edit", "sources"]]);
+// Each takes the route and a signal that aborts when it is left, and gives its element.
+const PAGES = new Map(Object.entries({ query, graph, sources, alerts, tuning, add, edit }));
 
 const count = h("span.count", { hidden: true });
 const links = SECTIONS.map((name) =>
@@ -28,12 +35,13 @@ async function show(event) {
   const { signal } = (visit = new AbortController());
   const route = currentRoute();
   const name = route.page || "query";
-  links.forEach((link, n) => (link.ariaCurrent = SECTIONS[n] === PAGES.get(name) ? "page" : null));
-  document.title = `${sentence(PAGES.get(name) ?? "not found")} · Bolster`;
+  const section = ["add", "edit"].includes(name) ? "sources" : name;
+  links.forEach((link, n) => (link.ariaCurrent = SECTIONS[n] === section ? "page" : null));
+  document.title = `${PAGES.has(name) ? sentence(section) : "Not found"} · Bolster`;
   if (event && !links.includes(document.activeElement)) main.focus();
   main.scrollTop = 0;
   await load(content, async () => {
-    if (PAGES.has(name)) return (await import(`./pages/${name}.js`)).page(route, signal);
+    if (PAGES.has(name)) return PAGES.get(name)(route, signal);
     return empty("search", "There is no such page", "Check the address.", linkButton("Go to Query", href("query")));
   });
   refresh();
@@ -41,14 +49,14 @@ async function show(event) {
 
 const refresh = debounced(async () => {
   // A page reports a failure in its own place.
-  const [status, alerts] = await Promise.all(
+  const [status, unclosed] = await Promise.all(
     ["api/status", "api/alerts"].map((url) => get(url, { background: true }).catch(() => null)));
   if (status) {
     release.textContent = `Release ${status.release}`;
     fill(banner, status.warning && notice("warn", h("strong", null, "An edit was not applied"), h("p", null, status.warning)));
   }
-  if (alerts) {
-    const open = alerts.filter((each) => each.state === "open");
+  if (unclosed) {
+    const open = unclosed.filter((each) => each.state === "open");
     fill(count, String(open.length), h("span.unseen", null, " open"));
     count.hidden = !open.length;
     count.classList.toggle("bad", open.some((each) => each.breaking));

@@ -21,7 +21,7 @@ const NO_TOKEN = { title: "A token is required", status: 401, cause: "This needs
  */
 export async function request(url, { background, json, ...options } = {}) {
   const writes = url.startsWith("api/") && options.method;
-  if (writes && !currentToken() && !(await askForToken("Changing the project needs its token."))) {
+  if (writes && !currentToken() && !(await askForToken("This step needs the project's token. You are asked only once."))) {
     throw new Problem(NO_TOKEN);
   }
   for (;;) {

@@ -18,11 +18,26 @@ function way(ontology, reached, goal, usable) {
   return null;
 }
 
+function ancestors(ontology, iri) {
+  const found = new Set(ontology.concepts.get(iri).parents);
+  for (const each of found) ontology.concepts.get(each)?.parents.forEach((parent) => found.add(parent));
+  return found;
+}
+
+/** A feature of a concept moves to a kind of that concept, if one is chosen too. */
+function narrowed(ontology, picks) {
+  const concepts = [...new Set(picks.flatMap((each) => each.concept ?? [each.from, each.to]))];
+  const above = new Map(concepts.map((iri) => [iri, ancestors(ontology, iri)]));
+  const narrowest = (start) => concepts.reduce((best, iri) => (above.get(iri).has(best) ? iri : best), start);
+  return picks.map((each) => (each.concept ? { ...each, concept: narrowest(each.concept) } : each));
+}
+
 /**
  * Each concept is one variable. Concepts are joined by the chosen links, and else by the shortest
  * way that wrappers cover. One that cannot be joined is left out, to avoid a cross product.
  */
-export function buildQuery(ontology, picks, isOptional) {
+export function buildQuery(ontology, given, isOptional) {
+  const picks = narrowed(ontology, given);
   const chosen = picks.filter((each) => each.from);
   const wanted = new Set(picks.flatMap((each) => each.concept ?? [each.from, each.to]));
   const reached = new Set([...wanted].slice(0, 1));

@@ -7,6 +7,7 @@ import { isNumeric, isTemporal, magnitude, termText } from "./terms.js";
 import { empty, inlineField, select } from "./ui.js";
 
 const MOST_BARS = 100;
+const DAY = 86_400_000;
 const MARGIN = { left: 64, right: 36, top: 16, bottom: 32 };
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 
@@ -65,22 +66,48 @@ function bars(points, prefixes) {
   ]));
 }
 
-/** A scale over round numbers that enclose `values`. */
+const roundUp = (rough) => {
+  const power = 10 ** Math.floor(Math.log10(rough));
+  return power * ([1, 2, 5].find((each) => each * power >= rough) ?? 10);
+};
+
+/** The multiples of `step` that enclose a range. Adding 0 mends a negative zero. */
+function multiples(low, high, step) {
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.min(20, Math.ceil(high / step) - first + 1) }, (_, n) => (first + n) * step + 0);
+}
+
+function numberTicks(low, high, count) {
+  const step = roundUp((high - low) / count);
+  const plain = (value) => value.toLocaleString("en", { maximumSignificantDigits: 12, useGrouping: "min2" });
+  const label = step >= 1e4 && step * 100 > Math.abs(high) ? compact.format : plain;
+  return multiples(low, high, step).map((value) => ({ value, label: label(value) }));
+}
+
+/** At whole years, months, days or times of day, in UTC. */
+function timeTicks(low, high, count) {
+  const rough = (high - low) / count;
+  const tick = (from, to) => (value) => ({ value, label: new Date(value).toISOString().slice(from, to).replace("T", " ") });
+  if (rough < 20 * DAY) {
+    const unit = [DAY, 3_600_000, 60_000].find((each) => each <= rough) ?? 1000;
+    return multiples(low, high, unit * roundUp(Math.max(1, rough / unit))).map(unit === DAY ? tick(0, 10) : tick(5, 19));
+  }
+  const month = (time) => 12 * (new Date(time).getUTCFullYear() - 1970) + new Date(time).getUTCMonth();
+  const step = [1, 2, 3, 6, 12].find((each) => each * 31 * DAY >= rough) ?? 12 * roundUp(rough / (366 * DAY));
+  return multiples(month(low), month(high), step).map((each) => Date.UTC(1970, each)).map(tick(0, step < 12 ? 7 : 4));
+}
+
+/** A scale from `start` to `end`, in pixels. One of numbers reaches out to round ones. */
 function axis(values, start, end, kind) {
   let [low, high] = extent(values);
-  if (low === high) [low, high] = [low - (Math.abs(low) / 100 || 1), high + (Math.abs(high) / 100 || 1)];
-  const rough = (high - low) / Math.max(2, Math.min(6, Math.abs(end - start) / (kind === "time" ? 130 : 70)));
-  const unit = kind === "time" ? ([864e5, 36e5, 6e4].find((each) => each <= rough) ?? 1000) : 1;
-  const power = unit * 10 ** Math.floor(Math.log10(rough / unit));
-  const step = power * ([1, 2, 5].find((each) => each * power >= rough) ?? 10);
-  [low, high] = [Math.floor(low / step) * step, Math.ceil(high / step) * step];
-  const time = (value) => new Date(value).toISOString().slice(...(unit === 864e5 ? [0, 10] : [5, 19])).replace("T", " ");
-  const plain = (value) => value.toLocaleString("en", { maximumSignificantDigits: 12, useGrouping: "min2" });
-  const label = kind === "time" ? time : step >= 1e4 && step * 100 > Math.abs(high) ? compact.format : plain;
+  const margin = kind === "time" ? DAY : Math.abs(low) / 100 || 1;
+  if (low === high) [low, high] = [low - margin, high + margin];
+  const count = Math.max(2, Math.min(8, Math.abs(end - start) / (kind === "time" ? 110 : 60)));
+  const ticks = (kind === "time" ? timeTicks : numberTicks)(low, high, count);
+  if (kind !== "time") [low, high] = [ticks[0].value, ticks.at(-1).value];
   const place = (value) => start + ((end - start) * (value - low)) / (high - low);
-  const count = Math.min(12, Math.round((high - low) / step) + 1);
-  const ticks = Array.from({ length: count }, (_, n) => Math.round(low / step + n) * step + 0);
-  return { place, ticks: ticks.map((value) => ({ at: place(value), label: label(value) })) };
+  const within = ticks.filter(({ value }) => low <= value && value <= high);
+  return { place, ticks: within.map(({ value, label }) => ({ at: place(value), label })) };
 }
 
 function plot(points, type, kind, area) {
@@ -88,11 +115,13 @@ function plot(points, type, kind, area) {
   const x = axis(points.map((each) => each.x), MARGIN.left, width - MARGIN.right, kind);
   const y = axis(points.map((each) => each.y), height - MARGIN.bottom, MARGIN.top, "number");
   const ordered = type === "line" ? points.toSorted((a, b) => a.x - b.x) : points;
-  const pixels = ordered.map((each) => `${Math.round(x.place(each.x))} ${Math.round(y.place(each.y))}`);
-  // Points on one pixel are drawn once.
-  const d = type === "line"
-    ? `M${pixels.filter((each, n) => each !== pixels[n - 1]).join("L")}h0`
-    : [...new Set(pixels)].map((each) => `M${each}h0`).join("");
+  // A line needs four points for each column of pixels, and points that overlap are drawn once.
+  const columns = Map.groupBy(ordered, (each) => Math.round(x.place(each.x)));
+  const d = [...columns].map(([across, members], n) => {
+    const heights = members.map((each) => Math.round(y.place(each.y)));
+    if (type === "line") return `${n ? "L" : "M"}${across} ${[heights[0], ...extent(heights), heights.at(-1)].join("V")}`;
+    return [...new Set(heights.map((each) => each - (each % 2)))].map((each) => `M${across} ${each}h0`).join("");
+  }).join("");
   return svg("svg", { width, height, role: "img", "aria-label": `A chart of ${counted(points.length, "point")}` },
     y.ticks.map(({ at, label }) => [
       svg("line", { x1: MARGIN.left, x2: width - MARGIN.right, y1: at, y2: at }),

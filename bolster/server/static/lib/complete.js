@@ -11,32 +11,38 @@ const KEYWORDS = `SELECT DISTINCT WHERE OPTIONAL FILTER BIND VALUES UNION MINUS 
   COALESCE CONCAT CONTAINS REGEX REPLACE STR STRSTARTS STRENDS STRLEN SUBSTR LCASE UCASE LANG
   DATATYPE ABS ROUND YEAR MONTH DAY`.split(/\s+/).concat("GROUP BY", "ORDER BY", "NOT EXISTS");
 
+const option = (text, note, label = "") => ({ text, note, name: text.toLowerCase(), label: label.toLowerCase() });
+const optionsOf = new WeakMap();
+
 function terms(wantsConcept) {
-  const { concepts, properties } = knownOntology() ?? { concepts: new Map(), properties: new Map() };
-  const classes = [...concepts.values()].filter((each) => each.iri !== THING)
-    .map(({ name, label }) => ({ text: name, label, note: "concept" }));
-  const others = [...properties.values()].map(({ name, label, range }) =>
-    ({ text: name, label, note: range ? localName(range) : "property" }));
-  return wantsConcept ? classes : [...others, ...classes];
+  const ontology = knownOntology();
+  if (!optionsOf.has(ontology)) {
+    const concepts = [...ontology.concepts.values()].filter((each) => each.iri !== THING)
+      .map(({ name, label }) => option(name, "concept", label));
+    const properties = [...ontology.properties.values()]
+      .map(({ name, label, range }) => option(name, range ? localName(range) : "property", label));
+    optionsOf.set(ontology, { concepts, all: properties.concat(concepts) });
+  }
+  return optionsOf.get(ontology)[wantsConcept ? "concepts" : "all"];
 }
 
 function candidates(mirror, word, before) {
   if (/^[?$]/.test(word)) {
     const names = new Set(mirror.getValue().match(/[?$][\p{L}\d_]+/gu));
-    return [...names].filter((name) => name !== word).map((text) => ({ text, note: "variable" }));
+    return [...names].filter((name) => name !== word).map((text) => option(text, "variable"));
   }
-  const keywords = word && !word.includes(":") ? KEYWORDS.map((text) => ({ text, note: "" })) : [];
+  const keywords = word && !word.includes(":") ? KEYWORDS.map((text) => option(text, "")) : [];
   return [...keywords, ...terms(/(\sa|rdf:type)\s+$/.test(before))];
 }
 
-/** Lower is better: the start of the name, then of its local part, then any part or its label. */
-function rank({ text, label = "" }, word) {
-  const [name, typed] = [text.toLowerCase(), word.toLowerCase()];
-  const local = typed.slice(typed.indexOf(":") + 1);
-  if (name.startsWith(typed)) return 0;
-  if (typed.includes(":") && !name.startsWith(typed.slice(0, typed.indexOf(":") + 1))) return -1;
-  if (name.includes(`:${local}`)) return 1;
-  return `${name} ${label.toLowerCase()}`.includes(local) ? 2 : -1;
+/** First those that start so, then those whose local part does, then any that hold it. */
+function matching(options, word) {
+  const typed = word.toLowerCase();
+  const prefix = typed.slice(0, typed.indexOf(":") + 1);
+  const local = typed.slice(prefix.length);
+  const found = options.filter(({ name, label }) => name.startsWith(prefix) && (name.includes(local, prefix.length) || label.includes(local)));
+  const ranks = Map.groupBy(found, ({ name }) => (name.startsWith(typed) ? 0 : name.includes(`:${local}`) ? 1 : 2));
+  return [0, 1, 2].flatMap((rank) => ranks.get(rank)?.slice(0, MOST) ?? []).slice(0, MOST);
 }
 
 function hint(mirror) {
@@ -47,8 +53,7 @@ function hint(mirror) {
   // A finished name closes the list, so that Enter starts a new line.
   if (options.some((each) => each.text === word)) return null;
   const render = (item, _, { text, note }) => fill(item, h("span", null, text), h("small", null, note));
-  const list = options.map((each) => ({ ...each, rank: rank(each, word), render }))
-    .filter((each) => each.rank >= 0).sort((a, b) => a.rank - b.rank).slice(0, MOST);
+  const list = matching(options, word).map((each) => ({ ...each, render }));
   return { list, from: { line: to.line, ch: to.ch - word.length }, to };
 }
 

@@ -7,6 +7,7 @@ const short = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const NONE = "–";
 
+export const collator = new Intl.Collator("en", { numeric: true });
 export const number = (value) => (value == null ? NONE : whole.format(value));
 export const counted = (count, one, many = `${one}s`) =>
   `${number(count)} ${count === 1 ? one : many}`;

@@ -2,14 +2,13 @@
 
 import { firstTerms } from "./answers.js";
 import { debounced, fill, h, newId } from "./dom.js";
-import { number } from "./format.js";
+import { collator, number } from "./format.js";
 import { href } from "./routes.js";
 import { isNumeric, magnitude, shorten, termText, termView } from "./terms.js";
 import { copyButton, dialog, searchBox } from "./ui.js";
 
 const ROW = 32; // pixels, as in the style sheet
 const SPARE_ROWS = 6;
-const collator = new Intl.Collator("en", { numeric: true });
 
 /** Unbound first, then numbers and times by value, then text. */
 function compare(a, b) {

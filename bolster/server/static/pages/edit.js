@@ -22,9 +22,10 @@ const unsaved = new Map();
 
 export async function page({ name }, signal) {
   const { wrappers } = await currentOntology({ signal });
-  const response = await request(path`api/wrappers/${name}`, { headers: { Accept: "application/yaml" }, signal });
+  const read = async () =>
+    (await request(path`api/wrappers/${name}`, { headers: { Accept: "application/yaml" }, signal })).text();
+  const text = await read();
   const { source, file } = wrappers.get(name);
-  const text = await response.text();
   if (unsaved.get(name)?.text !== text) unsaved.set(name, { text, files: { [file]: text } });
   const { files } = unsaved.get(name);
   const bench = workbench(files);
@@ -33,6 +34,8 @@ export async function page({ name }, signal) {
     go("sources", source);
   };
   const save = async () => {
+    const body = h("p", null, `${file} has changed since you opened it. Saving replaces that change.`);
+    if ((await read()) !== text && !(await ui.dialog({ title: "Replace the newer text?", body, confirm: "Replace", kind: "danger" }))) return;
     const done = await changeWrapper(name, { method: "PUT", body: files[file] }).catch(bench.showError);
     if (!done) return;
     ui.toast(`Saved as release ${done.release}.`);

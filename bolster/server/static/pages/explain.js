@@ -35,10 +35,10 @@ function covers(report) {
       ui.stat("Scans", number(report.scans)),
       ui.stat("Engine", report.engine)),
     report.materializations.map((each) => ui.notice("good",
-      h("strong", null, "Uses the kept result ", h("a", { href: href("tuning") }, each.name)), h("p", null, each.description))),
+      h("strong", null, "Uses the kept result ", h("a", { href: href("tuning") }, each.name)), h("p.mono", null, each.description))),
     h("h3", null, "Minimal covers"),
     h("p.muted", null, report.wrappers.length || report.materializations.length
-      ? "Each is a smallest set of wrappers that answers part of the query. Only the first are listed."
+      ? "Each is a set of wrappers that together give answers, with none to spare. Up to 20 are listed."
       : "No wrapper can answer this query. Check its terms, and how the graph links them."),
     h("ol.covers", null, report.covers.map(cover)));
 }

@@ -23,8 +23,8 @@ const LAYOUT = {
 
 let pickedIds = []; // kept while other pages are visited
 
-/** The concepts nearest to `seeds`, and the features that there is room for. */
-function visiblePart(ontology, seeds) {
+/** The concepts nearest to `seeds`, with the features that are `covered`, or else those of the first. */
+function visiblePart(ontology, seeds, covered) {
   const all = [...ontology.concepts.values()];
   const features = all.flatMap((each) => each.features);
   if (all.length + features.length <= MOST_NODES) return { concepts: all, features, isWhole: true };
@@ -35,7 +35,10 @@ function visiblePart(ontology, seeds) {
     for (const other of [...links.flatMap((link) => [link.from, link.to]), ...parents, ...children]) near.add(other);
   }
   const concepts = all.length <= MOST_CONCEPTS ? all : [...near].slice(0, MOST_CONCEPTS).map((iri) => ontology.concepts.get(iri));
-  return { concepts, features: ontology.concepts.get(seeds[0]).features.slice(0, MOST_FEATURES), isWhole: false };
+  const wanted = covered
+    ? concepts.flatMap((each) => each.features).filter((each) => covered.has(each.id))
+    : ontology.concepts.get(seeds[0]).features;
+  return { concepts, features: wanted.slice(0, MOST_FEATURES), isWhole: false };
 }
 
 function elements(ontology, { concepts, features }) {
@@ -43,7 +46,7 @@ function elements(ontology, { concepts, features }) {
   const title = (term) => term.label ?? localName(term.iri);
   const isKey = (feature) => ontology.concepts.get(feature.concept).key.includes(feature.iri);
   const links = concepts.flatMap(({ iri, links }) => links.filter((link) => link.from === iri && shown.has(link.to)));
-  // Starting from a circle gives the same picture at each visit.
+  // The layout starts from a circle, with each feature outside its concept, to have few crossings.
   const angles = new Map(concepts.map((each, n) => [each.iri, (2 * Math.PI * n) / concepts.length]));
   const at = (angle, radius) => ({ x: 1.5 * radius * Math.cos(angle), y: radius * Math.sin(angle) });
   return [
@@ -87,14 +90,14 @@ export async function page({ parameters }, signal) {
     const wrapper = wrappers.get(chooser.value);
     remember("graph", "", { ...(wrapper && { wrapper: wrapper.name }), ...(focus && { concept: focus.iri }) });
     const seeds = [focus?.iri, ...(wrapper?.concepts ?? [])].filter(Boolean);
-    const part = visiblePart(ontology, seeds.length ? seeds : [hub.iri]);
-    const key = part.isWhole ? "" : seeds.join(" ");
+    const part = visiblePart(ontology, seeds.length ? seeds : [hub.iri], !focus && wrapper?.covers);
+    const key = part.isWhole ? "" : [!focus && chooser.value, ...seeds].join(" ");
     if (key !== drawn) view.draw(elements(ontology, part), LAYOUT);
     drawn = key;
     caption.textContent = [
       wrapper?.rdf && "What an RDF file covers depends on its data.",
       wrapper && !wrapper.rdf && `${wrapper.name} covers ${counted(wrapper.concepts.length, "concept")}, ${counted(wrapper.features.length, "feature")} and ${counted(wrapper.links.length, "link")}.`,
-      !part.isWhole && `Showing ${number(part.concepts.length)} of ${counted(concepts.size, "concept")}: choose one to see its features and neighbours.`,
+      !part.isWhole && `Showing ${number(part.concepts.length)} of ${counted(concepts.size, "concept")}. Choose one to see more.`,
     ].filter(Boolean).join(" ");
     view.cy.batch(() => view.cy.elements().forEach((each) => {
       const isCovered = Boolean(wrapper?.covers.has(parts.has(each.id()) || each.isNode() ? each.id() : each.target().id()));

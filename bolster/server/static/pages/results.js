@@ -44,7 +44,7 @@ export function results(result, prefixes) {
       result.leftOut.map((text) => h("p", null, text))),
     !result.isWhole && ui.notice("info", `Only the first ${size} are shown, sorted and charted. A download has them all.`),
   ];
-  const summary = h("span.muted.small", { role: "status" }, result.boolean ? "" : `${size} in `, duration(result.seconds));
+  const summary = h("span.muted.small", { role: "status" }, !result.isWhole && "Over ", !result.boolean && `${size} in `, duration(result.seconds));
   const table = () => {
     if (result.boolean) return h("div.empty", null, h("strong.verdict", null, result.boolean));
     if (result.length) return grid(result, prefixes);

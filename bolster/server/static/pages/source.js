@@ -3,7 +3,7 @@
 import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { code } from "../lib/editor.js";
-import { ago, counted, duration, number, percent } from "../lib/format.js";
+import { ago, collator, counted, duration, number, percent } from "../lib/format.js";
 import { currentOntology } from "../lib/ontology.js";
 import { go, href } from "../lib/routes.js";
 import * as ui from "../lib/ui.js";
@@ -46,7 +46,7 @@ function arrivals(all) {
 function versions(source, releases, prefixes, signal) {
   const added = (file) => releases.find((each) => each.changes.some((made) => made.path === file && made.change === "added"));
   const ordered = source.versions.map((each) => ({ ...each, release: added(each.file) }))
-    .sort((a, b) => (a.release?.number ?? 0) - (b.release?.number ?? 0) || a.name.localeCompare(b.name, "en", { numeric: true }));
+    .sort((a, b) => (a.release?.number ?? 0) - (b.release?.number ?? 0) || collator.compare(a.name, b.name));
   const details = h("div");
   const stops = ordered.map((version, n) => h("button", { type: "button", onclick: () => choose(n) },
     h("strong", null, version.name),
@@ -105,7 +105,7 @@ export function columnChanges(before, after, all) {
 function schemas(all) {
   if (!all.length) return ui.empty("sources", "No schema seen yet", "Each new set of columns will be listed here.");
   const item = ({ since, columns }, n) => h("li", null,
-    h("p", null, h("strong", null, counted(columns.length, "column")), h("span.muted.small", null, " since ", ago(since))),
+    h("p", null, h("strong", null, counted(columns.length, "column")), h("span.muted.small", null, " · first seen ", ago(since))),
     columnChanges(all[n - 1]?.columns ?? columns, columns, n === 0));
   return h("ol.history", null, all.map(item).reverse());
 }

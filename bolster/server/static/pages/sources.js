@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { ago, counted, number } from "../lib/format.js";
+import { ago, collator, counted, number } from "../lib/format.js";
 import { href } from "../lib/routes.js";
 import * as ui from "../lib/ui.js";
 import { health, sourcePage } from "./source.js";
@@ -15,6 +15,7 @@ export async function page({ name }, signal) {
     return h("div.page", null, ui.header("Sources"), h("section.card", null,
       ui.empty("sources", "No sources yet", "Upload a file or point at data, and Bolster suggests a mapping.", add())));
   }
+  sources.sort((a, b) => collator.compare(a.name, b.name));
   const open = Map.groupBy(alerts, (each) => each.source);
   const places = (source) => [...new Set(source.versions.map((each) => each.location))].join(", ");
   const columns = [

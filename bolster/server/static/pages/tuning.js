@@ -7,8 +7,9 @@ import { ago, bytes, counted, duration, number, percent, sentence } from "../lib
 import { href } from "../lib/routes.js";
 import * as ui from "../lib/ui.js";
 
-const ROW = 46; // pixels between the nodes of a column
-const COLUMN = 330;
+const ROW = 40; // pixels between the nodes of a column
+const COLUMN = 280;
+const MOST_OF_A_TYPE = 12;
 
 export async function page(_, signal) {
   const restart = latest();
@@ -25,7 +26,7 @@ export async function page(_, signal) {
     fill(outcome, ui.notice(isTrial ? "info" : "good",
       h("strong", null, isTrial ? `Tuning would keep ${found}` : `Tuned: keeping ${found}`),
       h("p", null, `It weighed ${counted(cycle.candidates, "candidate")} for ${counted(cycle.queries, "query", "queries")}.`),
-      isTrial && cycle.materializations.map((each) => h("p", null, each.description))));
+      isTrial && cycle.materializations.map((each) => h("p.mono", null, each.description))));
     await show();
   };
   await show();
@@ -61,9 +62,10 @@ function overview(tuning, graph) {
 function positions({ nodes, edges }) {
   const inputs = Map.groupBy(edges, (each) => each.to);
   const inputsOf = (id) => (inputs.get(id) ?? []).map((each) => each.from);
+  const sources = new Set(nodes.filter((each) => each.type === "source").map((each) => each.id));
   const depths = new Map();
   const depth = (id) => {
-    if (!depths.has(id)) depths.set(id, 0).set(id, Math.max(0, ...inputsOf(id).map((each) => depth(each) + 1)));
+    if (!depths.has(id)) depths.set(id, 0).set(id, Math.max(sources.has(id) ? 0 : 1, ...inputsOf(id).map((each) => depth(each) + 1)));
     return depths.get(id);
   };
   const last = 1 + Math.max(0, ...nodes.filter((each) => each.type !== "query").map((each) => depth(each.id)));
@@ -77,26 +79,49 @@ function positions({ nodes, edges }) {
   return placed;
 }
 
+/** What can be read at once: of each type of node, the kept, then their neighbours, then others. */
+function chiefPart({ nodes, edges }, keptIds) {
+  const near = new Set(edges.flatMap(({ from, to }) => (keptIds.has(from) || keptIds.has(to) ? [from, to] : [])));
+  const rank = (each) => Number(each.kept) + Number(near.has(each.id));
+  const chosen = [...Map.groupBy(nodes, (each) => each.type).values()].flatMap((group) =>
+    group.toSorted((a, b) => rank(b) - rank(a)).filter((each, n) => each.kept || n < MOST_OF_A_TYPE));
+  const ids = new Set(chosen.map((each) => each.id));
+  return { nodes: chosen, edges: edges.filter(({ from, to }) => ids.has(from) && ids.has(to)) };
+}
+
 async function flow(graph, signal) {
   if (!graph.nodes.length) return ui.empty("graph", "No cycle has drawn a graph yet", "Run some queries, and then tune.");
   const view = await diagram("Sources flow through candidates to queries. The tables below list the same.", signal);
-  const placed = positions(graph);
   const keptIds = new Set(graph.nodes.filter((each) => each.kept).map((each) => each.id));
   const kind = (each) => (each.kept ? "picked" : { source: "boxed", query: "asked" }[each.type] ?? "");
-  view.draw([
-    ...graph.nodes.map((each) => ({ ...node(each.id, each.label, kind(each), { about: each }), position: placed.get(each.id) })),
-    ...graph.edges.map(({ from, to }) => edge(from, to, keptIds.has(from) || keptIds.has(to) ? "arrow picked" : "arrow")),
-  ], { name: "preset" });
-  const caption = h("span.muted.small.clipped");
+  const rows = (count) => count !== null && counted(Math.round(count), "row");
+  const title = (each) => (each.kind && each.type === "candidate" ? [sentence(each.kind), rows(each.rows)].filter(Boolean).join(" · ") : each.label);
+  const every = ui.checkbox("Everything", { onchange: draw });
+  const chief = chiefPart(graph, keptIds);
+
+  function draw() {
+    const { nodes, edges } = every.control.checked ? graph : chief;
+    const placed = positions({ nodes, edges });
+    const tallest = Math.max(...[...placed.values()].map((each) => -2 * each.y));
+    view.element.style.minHeight = `${Math.max(260, Math.min(tallest + 50, 640))}px`;
+    view.draw([
+      ...nodes.map((each) => ({ ...node(each.id, title(each), kind(each), { about: each }), position: placed.get(each.id) })),
+      ...edges.map(({ from, to }) => edge(from, to, keptIds.has(from) || keptIds.has(to) ? "flow picked" : "flow")),
+    ], { name: "preset" });
+  }
+
+  draw();
+  const caption = h("span.muted.small.clipped.caption", null, "Point at a node to see what it holds.");
   view.cy.on("mouseover tap", "node", ({ target }) => {
-    const { label, rows, bytes: size } = target.data("about");
-    caption.textContent = [label, rows !== null && counted(Math.round(rows), "row"), size !== null && bytes(size)].filter(Boolean).join(" · ");
+    const { label, bytes: size } = target.data("about");
+    caption.title = caption.textContent = [size !== null && bytes(size), label].filter(Boolean).join(" · ");
   });
   return [view.element, h("div.bar.foot", null,
-    legend(["boxed", "Source"], ["minor", "Candidate"], ["picked", "Kept"], ["asked", "Query"]), caption)];
+    legend(["boxed", "Source"], ["minor", "Candidate"], ["picked", "Kept"], ["asked", "Query"]), caption,
+    chief.nodes.length < graph.nodes.length && every)];
 }
 
-const described = (each) => [h("div", null, each.description), h("div.muted.small", null, each.reason)];
+const described = (each) => [h("div.mono", null, each.description), h("div.muted.small", null, each.reason)];
 
 function kept(all) {
   if (!all.length) return ui.empty("tuning", "Nothing is kept", "A result is kept once the time that it saves outweighs its storage and upkeep.");
