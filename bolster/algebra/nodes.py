@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from typing import Literal as OneOf
 
 from bolster.model.terms import Constant, Iri, Literal, Var
-from bolster.model.views import Condition, TermMap
+from bolster.model.views import (
+    Attribute,
+    Condition,
+    KeyedNode,
+    RowNode,
+    Same,
+    TermMap,
+    attributes_of,
+)
 
 # Expressions
 
@@ -125,9 +133,23 @@ class Scan:
     bindings: tuple[Binding, ...]
     conditions: frozenset[Condition]
     part: str | None = None
+    ascii: frozenset[KeyedNode] = frozenset()  # its nodes whose keys are proven to be ASCII
 
     def term(self, variable: Var) -> TermMap:
         return next(b.term for b in self.bindings if b.variable == variable)
+
+    def tests(self) -> tuple[Condition, ...]:
+        """Its conditions, and those of its guards."""
+        return (*self.conditions, *(each for b in self.bindings for each in b.guard or ()))
+
+    def attributes(self) -> set[Attribute]:
+        parts = (*self.tests(), *(binding.term for binding in self.bindings))
+        return {attribute for part in parts for attribute in attributes_of(part)}
+
+    def reads_row(self) -> bool:
+        """Whether it tells rows apart that have the same values."""
+        sides = (side for c in self.tests() if isinstance(c, Same) for side in (c.left, c.right))
+        return any(isinstance(t, RowNode) for t in (*sides, *(b.term for b in self.bindings)))
 
 
 @dataclass(frozen=True, slots=True)

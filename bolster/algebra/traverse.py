@@ -120,17 +120,17 @@ def is_volatile(plan: n.Plan) -> bool:
     return any(isinstance(part, n.Call) and part.name in n.VOLATILE for part in parts)
 
 
-def required_matches(
+def required_leaves(
     plan: n.Plan, tests: tuple[n.Expression, ...] = ()
-) -> Iterator[tuple[n.Match, tuple[n.Expression, ...]]]:
-    """The matches that every solution extends a solution of, with the tests above each."""
+) -> Iterator[tuple[n.Match | n.Materialized, tuple[n.Expression, ...]]]:
+    """The leaves that every solution extends a solution of, with the tests above each."""
     match plan:
-        case n.Match():
+        case n.Match() | n.Materialized():
             yield plan, tests
         case n.Join(operands):
             for operand in operands:
-                yield from required_matches(operand, tests)
+                yield from required_leaves(operand, tests)
         case n.Filter(inner, condition):
-            yield from required_matches(inner, tests + conjuncts(condition))
+            yield from required_leaves(inner, tests + conjuncts(condition))
         case n.Extend(inner) | n.LeftJoin(inner) | n.Minus(inner):
-            yield from required_matches(inner, tests)
+            yield from required_leaves(inner, tests)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from bolster.model.kinds import LiteralKind
-from bolster.model.views import Attribute, TermMap
+from bolster.model.views import Attribute, KeyedNode, TermMap
 
 ROW_COLUMN = "_row"
 
@@ -17,6 +17,28 @@ class Column:
 
 
 @dataclass(frozen=True, slots=True)
+class Files:
+    """`sql` reads them as they are. `columns` names those that a table takes over unchanged."""
+
+    sql: str
+    columns: Mapping[str, str]
+
+
+class Selection(str):
+    """A table's SQL that tells which files it unites, so that a scan may read them directly.
+
+    It is part of the text so that it cannot outlive it, when a table is given other SQL.
+    """
+
+    files: tuple[Files, ...]
+
+    def __new__(cls, sql: str, files: tuple[Files, ...] = ()) -> "Selection":
+        selection = super().__new__(cls, sql)
+        selection.files = files
+        return selection
+
+
+@dataclass(frozen=True, slots=True)
 class Table:
     """A wrapper's rows as a typed relation. `sql` may follow FROM, and has a ROW_COLUMN."""
 
@@ -26,6 +48,7 @@ class Table:
     # For RDF files: the tags of the objects of each predicate, and the objects of rdf:type.
     predicates: Mapping[str, frozenset[str]] = field(default_factory=dict)
     classes: frozenset[str] = frozenset()
+    ascii: frozenset[KeyedNode] = frozenset()  # nodes whose keys are proven to be ASCII
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +98,20 @@ class Contained:
     whole: frozenset[Producer]
 
 
-Claim = Unique | NearlyUnique | Disjoint | Determined | Contained
+@dataclass(frozen=True, slots=True)
+class Ascii:
+    """The claim that a text attribute's values have no other characters."""
+
+    wrapper: str
+    attribute: Attribute
+
+
+Claim = Unique | NearlyUnique | Disjoint | Determined | Contained | Ascii
 
 
 def wrappers_of(claim: Claim) -> tuple[str, ...]:
     match claim:
-        case Determined((wrapper, _)):
+        case Determined((wrapper, _)) | Ascii(wrapper):
             return (wrapper,)
         case Contained((wrapper, _), whole):
             return tuple(sorted({wrapper, *(name for name, _ in whole)}))

@@ -44,6 +44,7 @@ class Resource:
     blank: bool
     template: Template = ANY_TEXT
     holes: tuple[LiteralKind, ...] = (TEXT,)
+    ascii: bool = False  # whether the holes hold only ASCII, which is far simpler to escape
 
 
 Kind = Native | Lexical | Resource
@@ -94,7 +95,7 @@ def widen(a: Kind, b: Kind) -> Kind:
     holes = tuple(widen_literals(x, y) if tag_of(x) == tag_of(y) else TEXT for x, y in pairs)
     if not a.template.injective(numeric=TEXT not in holes):
         return Resource(a.blank)
-    return replace(a, holes=holes)
+    return replace(a, holes=holes, ascii=a.ascii and b.ascii)
 
 
 def unify(kinds: Iterable[Kind]) -> tuple[Kind, ...]:

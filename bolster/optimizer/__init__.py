@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from bolster.algebra import nodes as n
 from bolster.algebra.prune import prune
+from bolster.algebra.scope import in_scope
 from bolster.algebra.traverse import bottom_up, map_inputs, map_patterns
 from bolster.model.facts import Facts
 from bolster.optimizer.drop_contained import drop_contained
 from bolster.optimizer.drop_join import drop_join
 from bolster.optimizer.ignore_duplicates import ignore_duplicates
+from bolster.optimizer.mark_ascii import mark_ascii
 from bolster.optimizer.merge_optional import merge_optional
 from bolster.optimizer.merge_star import merge_star
 from bolster.optimizer.narrow_scans import narrow_scans
@@ -30,7 +32,8 @@ def optimize(plan: n.Plan, facts: Facts) -> n.Plan:
     plan = prune(_merge(plan, (merge_star, merge_optional), facts))
     plan = bottom_up(plan, lambda node: drop_join(node, facts))
     plan = bottom_up(reduce_groups(plan, facts), ignore_duplicates)
-    return bottom_up(split_repeats(plan, facts), lambda node: skip_distinct(node, facts))
+    plan, shown = split_repeats(plan, facts), frozenset(in_scope(plan))
+    return bottom_up(plan, lambda node: mark_ascii(skip_distinct(node, facts), facts, shown))
 
 
 def _merge(plan: n.Plan, rules: tuple[Rule, ...], facts: Facts) -> n.Plan:

@@ -2,7 +2,7 @@
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import in_scope
-from bolster.algebra.traverse import required_matches
+from bolster.algebra.traverse import required_leaves
 from bolster.model.facts import Contained, Facts
 from bolster.model.views import KeyedNode, implies, presence
 from bolster.optimizer.same_row import producer
@@ -38,6 +38,6 @@ def _adds_nothing(test: n.Match, others: n.Plan, facts: Facts) -> bool:
             and (each in whole or facts.holds(Contained(each, whole)))
             for each in dict.fromkeys(producer(scan, node) for scan in giver.scans)
         )
-        for giver, _ in required_matches(others)
-        if node in giver.variables
+        for giver, _ in required_leaves(others)
+        if isinstance(giver, n.Match) and node in giver.variables
     )

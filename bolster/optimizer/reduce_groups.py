@@ -1,14 +1,15 @@
 """Aggregate only the groups that a subquery's neighbours can join with."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from bolster.algebra import nodes as n
-from bolster.algebra.scope import certain, mentioned_by
+from bolster.algebra.scope import certain, in_scope, mentioned_by
 from bolster.algebra.traverse import (
     conjuncts,
     is_volatile,
     map_inputs,
-    required_matches,
+    required_leaves,
     scans,
     subexpressions,
     walk,
@@ -46,28 +47,29 @@ def _beside(plan: n.Plan, neighbours: n.Plan, above: Tests, facts: Facts) -> n.P
     # A join would lose the order that GROUP_CONCAT follows.
     if not (group and keys and facts.size) or any(isinstance(e, n.OrderBy) for e in walk(group)):
         return plan
-    largest = max((facts.size(scan.wrapper) for scan in scans(group)), default=0)
     inner = group.plan
-    for match, tests in required_matches(neighbours, above):
-        shared = tuple(variable for variable in match.variables if variable in keys)
-        own = [test for test in tests if _is_about(test, match)]
-        is_selective = own or any(isinstance(c, Same) for c in match.scans[0].conditions)
-        if shared and is_selective and _size(match, facts) * _SMALLER <= largest:
-            passed = n.Filter(match, n.Call("&&", tuple(own))) if own else match
+    for leaf, tests in required_leaves(neighbours, above):
+        bound = certain(leaf)
+        shared = tuple(variable for variable in in_scope(leaf) if variable in keys & bound)
+        own = tuple(test for test in tests if _is_about(test, bound))
+        is_selective = own or any(isinstance(c, Same) for s in scans(leaf) for c in s.conditions)
+        if shared and is_selective and _is_smaller(leaf, group, facts.size):
+            passed = n.Filter(leaf, n.Call("&&", own)) if own else leaf
             inner = n.join(inner, n.Distinct(n.Project(passed, shared)))
     return _with_input(plan, inner)
 
 
-def _size(match: n.Match, facts: Facts) -> int:
-    assert facts.size
-    return sum(facts.size(scan.wrapper) for scan in match.scans)
+def _is_smaller(leaf: n.Plan, group: n.Group, size: Callable[[str], int]) -> bool:
+    """What tuning kept is taken to be small."""
+    own, others = ([size(scan.wrapper) for scan in scans(each)] for each in (leaf, group))
+    return sum(own) * _SMALLER <= max(others, default=0)
 
 
-def _is_about(test: n.Expression, match: n.Match) -> bool:
+def _is_about(test: n.Expression, variables: frozenset[Var]) -> bool:
     return (
-        frozenset() < mentioned_by(test) <= set(match.variables)
+        frozenset() < mentioned_by(test) <= variables
         and not any(isinstance(each, n.Exists) for each in subexpressions(test))
-        and not is_volatile(n.Filter(match, test))
+        and not is_volatile(n.Filter(n.UNIT, test))
     )
 
 

@@ -15,7 +15,6 @@ from bolster.model.views import (
     RowNode,
     Same,
     TermMap,
-    attributes_of,
     implies,
     presence,
 )
@@ -44,14 +43,10 @@ def rows_agree(plan: n.Match, node: Var, others: Iterable[Producer], facts: Fact
         return False
     claims: list[Determined] = []
     for scan in plan.scans:
-        guards = (condition for binding in scan.bindings for condition in binding.guard or ())
-        terms = [binding.term for binding in scan.bindings if binding.variable != node]
-        keys = presence(scan.term(node))
-        parts = (*terms, *(c for c in (*scan.conditions, *guards) if c not in keys))
-        sides = (side for c in parts if isinstance(c, Same) for side in (c.left, c.right))
-        if any(isinstance(term, RowNode) for term in (*terms, *sides)):
+        if scan.reads_row():
             return False
-        read = {attribute for part in parts for attribute in attributes_of(part)}
+        bindings = tuple(binding for binding in scan.bindings if binding.variable != node)
+        read = n.Scan("", bindings, scan.conditions - presence(scan.term(node))).attributes()
         claims += (Determined(producer(scan, node), each) for each in sorted(read, key=repr))
     return all(map(facts.holds, claims)) and (
         len(producers) == 1 or facts.holds(Disjoint(producers))

@@ -17,6 +17,8 @@ _VIRTUAL = {"file_index", "file_row_number", "filename"}
 
 
 def read_parquet(paths: list[str]) -> str:
+    if len(paths) == 1 and "=" not in paths[0]:  # the shortest form is planned fastest
+        return f"read_parquet({engine_path(paths[0])})"
     return f"read_parquet([{', '.join(map(engine_path, paths))}], hive_partitioning = false)"
 
 

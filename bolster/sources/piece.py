@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from functools import reduce
 from typing import Any
 
-from bolster.model.facts import ROW_COLUMN, Column, Table
+from bolster.model.facts import ROW_COLUMN, Column, Files, Selection, Table
 from bolster.model.kinds import TEXT, Lexical, LiteralKind, Native, widen_literals
 from bolster.model.views import Attribute
 from bolster.sources.forms import Found
@@ -38,6 +38,18 @@ class Recipe:
         return f"SELECT {', '.join(items)} FROM {source}" + (
             f" WHERE {self.where}" if self.where else ""
         )
+
+    def direct(self, values: Mapping[str, str]) -> dict[str, str]:
+        """Those of the named values that are null or columns of the files, as SQL over those."""
+        if self.where or len(self.layers) > 1:
+            return {}
+        items = (item.rpartition(" AS ") for item in self.layers[0])
+        own = {name: value for value, _, name in items if value.startswith('"')}
+        is_staged = "*" in self.layers[0]
+        own |= {
+            v: v for x, v in values.items() if v.startswith("CAST(NULL ") or (is_staged and v == x)
+        }
+        return {name: own[value] for name, value in values.items() if value in own}
 
 
 @dataclass(frozen=True)
@@ -92,22 +104,24 @@ def assemble(attributes: list[Attribute], pieces: list[tuple[str, Piece]], versi
     # The engine gives all files of one list the types of the first, so that only like ones share.
     alike: dict[tuple[Recipe, tuple[str, ...], tuple[str, ...]], list[str]] = defaultdict(list)
     for path, piece in pieces:
-        items: list[str] = []
-        for each, column in zip(piece.cells, columns.values(), strict=True):
-            values = conform(
+        values = (
+            value
+            for each, column in zip(piece.cells, columns.values(), strict=True)
+            for value in conform(
                 Term({each.kind: each.sql} if each.kind else {}), [column.kind]
             ).columns()
-            items += [
-                v if v == name else f"{v} AS {name}"
-                for v, name in zip(values, column.names, strict=True)
-            ]
-        alike[piece.in_place or Recipe(), tuple(items), piece.types].append(path)
-    selects, before = [], 0
+        )
+        alike[piece.in_place or Recipe(), tuple(values), piece.types].append(path)
+    selects, files, before = [], [], 0
+    all_names = [name for column in columns.values() for name in column.names]
     for (recipe, selected, _), paths in alike.items():
+        named = dict(zip(all_names, selected, strict=True))
+        items = [value if value == name else f"{value} AS {name}" for name, value in named.items()]
         row = f"{ROW_COLUMN} + {before * ROWS_PER_FILE} AS {ROW_COLUMN}" if before else ROW_COLUMN
-        selects.append(recipe.select([*selected, row], read_parquet(paths)))
+        selects.append(recipe.select([*items, row], read_parquet(paths)))
+        files.append(Files(read_parquet(paths), recipe.direct(named)))
         before += len(paths)
-    return Table(f"({' UNION ALL '.join(selects)})", version, columns)
+    return Table(Selection(f"({' UNION ALL '.join(selects)})", tuple(files)), version, columns)
 
 
 def assemble_quads(pieces: list[tuple[str, Piece]], version: str) -> Table:

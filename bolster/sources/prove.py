@@ -11,6 +11,7 @@ from bolster.algebra import nodes as n
 from bolster.catalog.store import Proof
 from bolster.engines.duck import Session
 from bolster.model.facts import (
+    Ascii,
     Claim,
     Contained,
     Determined,
@@ -112,7 +113,14 @@ class _Prover:
             case Contained(part, whole):
                 given = (n.Project(nodes_of(each), (NODE,)) for each in ([part], list(whole)))
                 missing = compile_plan(n.Minus(*given), self._tables)
-                return not self._session.row(f"SELECT EXISTS ({missing.select([])})")[0]
+                return self._is_empty(missing.select([]))
+            case Ascii(wrapper, attribute):
+                table = self._tables[wrapper]
+                text = table.columns[attribute].names[0]
+                return self._is_empty(f"FROM {table.sql} WHERE strlen({text}) > length({text})")
+
+    def _is_empty(self, query: str) -> bool:
+        return not self._session.row(f"SELECT EXISTS ({query})")[0]
 
     def _share_repeated(self, claim: Unique) -> float:
         """Of the rows, those whose terms another gives too. Exact, unless it is more than few."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import mentioned_by
-from bolster.algebra.traverse import scans
 from bolster.model.facts import Table
 from bolster.model.kinds import Native
 from bolster.model.terms import Var
@@ -19,6 +18,7 @@ from bolster.sql.expressions import Evaluator, forget_solution
 from bolster.sql.match import match
 from bolster.sql.relation import Names, Relation, Terms
 from bolster.sql.share_groups import share_groups
+from bolster.sql.tables import worth_naming
 from bolster.sql.terms import Term, boolean
 from bolster.vocabulary import BOOLEAN
 
@@ -28,8 +28,7 @@ def compile_plan(
 ) -> Relation:
     """The result is sealed: each of its terms is plain columns. `kept` has the materializations."""
     names = Names()
-    # Each table is written once, however many scans read it.
-    read = dict.fromkeys(s.wrapper for s in scans(plan) if s.wrapper in tables and not s.part)
+    read = worth_naming(plan, tables)
     aliases = {name: sql.identifier(f"{names.new('w')}:{name}") for name in read}
     named = {**tables, **{name: replace(tables[name], sql=a) for name, a in aliases.items()}}
     heads = [f"{a} AS NOT MATERIALIZED (FROM {tables[name].sql})" for name, a in aliases.items()]

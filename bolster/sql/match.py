@@ -10,22 +10,25 @@ from bolster.sql import joins
 from bolster.sql import text as sql
 from bolster.sql.relation import Names, Relation
 from bolster.sql.scans import scan
+from bolster.sql.tables import table_for
 
 _FEWEST_UNNESTED = 4  # fewer scans cost less than the lists do
 
 
 def match(plan: n.Match, tables: Mapping[str, Table], names: Names) -> Relation:
     # Only scans that look for the same terms share a pass, so that it can skip the other rows.
-    alike: dict[object, list[Relation]] = {}
+    alike: dict[object, list[n.Scan]] = {}
     for each in (each for each in plan.scans if each.wrapper in tables):
         tests = frozenset(c for c in each.conditions if not isinstance(c, Present))
-        table = replace(tables[each.wrapper], sql=each.part) if each.part else tables[each.wrapper]
-        alike.setdefault((each.wrapper, each.part, tests), []).append(scan(each, table))
-    branches = [
-        branch
-        for group in alike.values()
-        for branch in (group if len(group) < _FEWEST_UNNESTED else [_unnested(group, names)])
-    ]
+        alike.setdefault((each.wrapper, each.part, tests), []).append(each)
+    branches: list[Relation] = []
+    for group in alike.values():
+        table = tables[group[0].wrapper]
+        if len(group) < _FEWEST_UNNESTED:
+            branches += (scan(each, table_for([each], table)) for each in group)
+        else:
+            table = table_for(group, table)
+            branches.append(_unnested([scan(each, table) for each in group], names))
     return joins.union(branches, names, distinct=not plan.unique)
 
 
