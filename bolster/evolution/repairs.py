@@ -78,13 +78,16 @@ class Repairs:
             and self._feed.reader(name, shapes[seen.shape].names) is wrapper
         )
 
-    def _path(self, wrapper: Wrapper, name: str, is_list: bool = False) -> Path | None:
+    def _path(self, plan: Plan, name: str, is_list: bool = False) -> Path | None:
         """How the wrapper can name a profile's column. None if it is in a list that stays whole."""
         trend = self._memory.trends.get(loose(name))
         path = trend.last.path if trend else segments(name)
         if is_list or not (trend and trend.last.listed):
             return path
-        starts = {entry: wrapper.path_of(entry) for entry in wrapper.unnest}
+        starts = {
+            entry: plan.renamed.get(formula.column or "") or plan.wrapper.path_of(entry)
+            for entry, formula in plan.wrapper.unnest.items()
+        }
         within = [e for e, s in starts.items() if s == path[: len(s)] and len(s) < len(path)]
         entry = max(within, key=lambda each: len(starts[each]), default=None)
         return (entry, *path[len(starts[entry]) :]) if entry else None
@@ -94,7 +97,7 @@ class Repairs:
         for rename in difference.renamed:
             for column in _columns(wrapper, rename.old):
                 is_list = any(column in each for each in wrapper.inputs.values())
-                if path := self._path(wrapper, rename.new, is_list):
+                if path := self._path(plan, rename.new, is_list):
                     plan.renamed[column] = path
                     plan.steps.append(f"read '{column}' from '{name_of(path)}'")
                     plan.sure &= rename.sure
@@ -110,7 +113,7 @@ class Repairs:
                 plan.steps.append(f"let '{column}' be missing{default}")
                 plan.sure = False
         for name in difference.added if added != "none" else ():
-            trend, path = self._memory.trends.get(loose(name)), self._path(wrapper, name)
+            trend, path = self._memory.trends.get(loose(name)), self._path(plan, name)
             if not (trend and path) or path[-1] == "*":
                 continue
             ontology = self._release.ontology
@@ -120,7 +123,7 @@ class Repairs:
                 plan.sure = False
 
     def _unshift(self, plan: Plan, shift: Shift) -> bool:
-        other = self._path(plan.wrapper, shift.other) if shift.other else None
+        other = self._path(plan, shift.other) if shift.other else None
         if shift.partly or (shift.other and not other):
             return False
         for column in _columns(plan.wrapper, shift.column):

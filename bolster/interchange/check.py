@@ -67,7 +67,7 @@ class Checker:
     def check(self, drafts: list[Draft], known: Release | None) -> Checked:
         """Changes the drafts until nothing more can be drafted."""
         done, pending = Checked([], [], []), drafts
-        with self._sources.databases.snapshot() as snapshot:
+        with self._sources.databases.snapshot(guarded=False) as snapshot:
             while pending:
                 release, tried, pending = self.declared(drafts, known), pending, []
                 for number, draft in enumerate(tried):

@@ -44,6 +44,7 @@ def _definition(wrapper: Wrapper) -> str:
     return digest(wrapper.text, attributes, wrapper.keyed, wrapper.graph, joined, together)
 
 
+@lru_cache(maxsize=2**16)
 def cache_key(wrapper: Wrapper, batch: Batch) -> str:
     return digest(_definition(wrapper), batch)
 

@@ -65,7 +65,7 @@ class Sources:
 
         found = Databases(self._root, self.state, self.engine, self._inspector.progress)
         if self._catalog:
-            found.guard = lambda origin: self.guard.of_table(origin)
+            found.guard = lambda origin, held: self.guard.of_table(origin, held)
             found.last_suspicions = lambda wrapper: self.guard.of_copy(wrapper)
         return found
 
@@ -171,7 +171,7 @@ class Sources:
         for wrapper in (w for feed in new for w in feed.wrappers if w.format == "database"):
             with suppress(SourceError), self.databases.snapshot() as snapshot:
                 if self.databases.stamps(wrapper):
-                    self.guard.of_table(snapshot.origin(wrapper))
+                    snapshot.suspicions(snapshot.origin(wrapper))
 
     def survey(self, wrapper: Wrapper, pin: Pin) -> Survey:
         if wrapper.format == "database":

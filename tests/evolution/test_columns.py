@@ -239,7 +239,7 @@ def test_the_pages_of_an_api_are_one_arrival(tmp_path):
             server.routes["/rows"] = page
 
         serve(OLD)
-        read = f"read: {{url: '{server.url}/rows', paginate: {{page: page}}}}"
+        read = f"read: {{url: '{server.url}/rows', paginate: {{page: page, start: 1}}}}"
         scene = Scene(tmp_path, f"{read}\nview: '{VIEW}'", {})
         scene.texts("integer")
         serve(renamed(OLD, wait="q"))

@@ -49,7 +49,7 @@ class Databases:
         self._engine, self._progress = engine, progress
         self._cache = Cache(state / "staged")
         # What would make a table's answers wrong: as it is now, and as it was last seen.
-        self.guard: Callable[[Origin], tuple[Problem, ...]] = lambda _: ()
+        self.guard: Callable[[Origin, ExitStack], tuple[Problem, ...]] = lambda *_: ()
         self.last_suspicions: Callable[[Wrapper], tuple[Problem, ...]] = lambda _: ()
 
     @contextmanager

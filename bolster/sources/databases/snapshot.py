@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,14 +68,14 @@ class Snapshot:
     engine: Engine
     progress: Progress
     held: ExitStack
-    guard: Callable[[Origin], tuple[Problem, ...]] = lambda _: ()
+    guard: Callable[[Origin, ExitStack], tuple[Problem, ...]] = lambda *_: ()
     statements: list[dict[str, object]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._connections: dict[Place, Connection | SourceError] = {}
         self._origins: dict[Wrapper, Origin] = {}
         self._numbers = count()
-        self.suspicions = cache(self.guard)
+        self._suspicions: dict[Origin, tuple[Problem, ...]] = {}
 
     @cached_property
     def folders(self) -> frozenset[Path]:
@@ -103,6 +103,11 @@ class Snapshot:
             connection = self.connection(wrapper.declaration.read.location)
             self._origins[wrapper] = Origin(wrapper, connection)
         return self._origins[wrapper]
+
+    def suspicions(self, origin: Origin) -> tuple[Problem, ...]:
+        if origin not in self._suspicions:
+            self._suspicions[origin] = self.guard(origin, self.held)
+        return self._suspicions[origin]
 
     def whole(self, wrapper: Wrapper, limit: int | None = None) -> Prepared:
         """All of its attributes. A failure is among the result's problems."""

@@ -95,12 +95,12 @@ class _Comparison:
             dict.fromkeys((*(n for n in names.values() if n in required), *optional, *usual))
         )
         renamed = self._renames(gone, required, before)
-        taken = {each.new for each in renamed} | {each.other for each in self._memory.shifts}
-        added = tuple(name for name in self._unknown if name not in taken)
-        old = {each.old for each in renamed}
-        removed = tuple(n for n in gone if n not in old and (n in required or n in usual))
+        taken = Paths((*(each.new for each in renamed), *(s.other for s in self._memory.shifts)))
+        added = tuple(name for name in self._unknown if not taken.covers(name))
+        old = Paths(each.old for each in renamed)
+        removed = tuple(n for n in gone if not old.covers(n) and (n in required or n in usual))
         # An optional column that was always there may be any new one of its type.
-        hidden = (n for n in optional if n in old or (n in usual and self._has_like(n, added)))
+        hidden = (n for n in optional if old.covers(n) or (n in usual and self._has_like(n, added)))
         breaking = frozenset((*required, *hidden))
         return Difference(wrapper, files, before, after, tuple(renamed), removed, added, breaking)
 
@@ -141,8 +141,11 @@ class _Comparison:
         after_as_before = {loose(name): name for name in after}
         aligned = [after_as_before.get(loose(name), name) for name in before]
         found = renames(options, aligned, after, trends)
-        whole = (_parent_rename(name, found) for name, fields in parents.items() if fields)
-        return [*filter(None, whole), *(each for each in found if each.old in gone)]
+        whole = [
+            each for n, fields in parents.items() if fields and (each := _parent_rename(n, found))
+        ]
+        carried = {(old, e.new + old.removeprefix(e.old)) for e in whole for old in parents[e.old]}
+        return [*whole, *(e for e in found if e.old in gone and (e.old, e.new) not in carried)]
 
 
 def _parent_rename(name: str, found: list[Rename]) -> Rename | None:

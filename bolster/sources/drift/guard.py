@@ -1,8 +1,9 @@
 """Failing the queries that a change would otherwise answer wrongly, with no error."""
 
 import time
+from collections import deque
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from bolster.errors import EngineError, SourceError
 from bolster.model.release import Release
@@ -10,12 +11,12 @@ from bolster.model.wrapper import Wrapper
 from bolster.sources.databases.origin import Origin
 from bolster.sources.drift.differences import suspicions
 from bolster.sources.drift.feeds import Feed, feeds_of
-from bolster.sources.drift.profiles import Profiles
+from bolster.sources.drift.profiles import Look, Profiles
 from bolster.sources.expand import joined_problem
 from bolster.sources.pinning import Pin
 from bolster.sources.problems import Problem
 
-_SERVER_SECONDS = 10  # for which a look at a server's table holds
+_SERVER_SECONDS = 60  # for which a look at a server's table holds
 
 
 class Guard:
@@ -23,6 +24,7 @@ class Guard:
         self.profiles = profiles
         self._looked: dict[str, int] = {}  # by source
         self._tables: dict[str, tuple[object, float]] = {}
+        self._pending: deque[Look | None] = deque()
 
     def look(self, pins: Iterable[Pin], thorough: bool = False) -> None:
         """Takes in what is new in these files."""
@@ -40,6 +42,10 @@ class Guard:
             self.profiles.forget(gone)
             self._looked.clear()
             self._tables.clear()
+        for feed in (each for iri, each in after.items() if each != before.get(iri, each)):
+            if self.profiles.memory(feed).arrivals:
+                with self.profiles.editing(feed):  # which says anew what each column feeds
+                    pass
         return [feed for iri, feed in after.items() if iri not in before]
 
     def of_files(self, wrapper: Wrapper, pins: Mapping[str, Pin]) -> tuple[Problem, ...]:
@@ -65,7 +71,8 @@ class Guard:
         found = suspicions(self.profiles.memory(feed), feed)
         return [problem for each, problem in found if each.name == wrapper.name]
 
-    def of_table(self, origin: Origin) -> tuple[Problem, ...]:
+    def of_table(self, origin: Origin, held: ExitStack) -> tuple[Problem, ...]:
+        """First looks, which can find nothing, are recorded together when `held` closes."""
         feed, relation = Feed((origin.wrapper,)), origin.relation
         stamps = origin.connection.place.stamps()
         state, (known, at) = (relation.columns, stamps), self._tables.get(feed.iri, (None, 0))
@@ -77,9 +84,21 @@ class Guard:
             is_due = not shape or set(shape.names) != {each.name for each in relation.columns}
         if is_due:
             with suppress(SourceError, EngineError):  # the query's own statement will tell
-                self.profiles.record([self.profiles.look_at_table(feed, origin)])
+                look = self.profiles.look_at_table(feed, origin)
+                if self.profiles.memory(feed).arrivals:
+                    self.profiles.record([look])
+                else:
+                    self._pending.append(look)
+                    held.callback(self._record)
             self._tables[feed.iri] = state, time.monotonic()
         return self.of_copy(origin.wrapper)
+
+    def _record(self) -> None:
+        looks = []
+        with suppress(IndexError):  # other threads take from it too
+            while True:
+                looks.append(self._pending.popleft())
+        self.profiles.record(looks)
 
     def of_copy(self, wrapper: Wrapper) -> tuple[Problem, ...]:
         """Of a table as it was last seen."""

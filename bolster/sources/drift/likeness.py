@@ -156,7 +156,9 @@ def _scored(old: str, new: str, place: float, was: Trend | None, now: Trend | No
         values = resemblance(a, b)
         if was.scales and b.scale and a.type in NUMBERS and b.type in NUMBERS:
             factor = factor_between(was.scales, b.scale)
-            values = max(values, 0.65) if factor else values
+            # Among so many factors, one fits nearly any two columns.
+            if factor and (name >= 0.4 or factor in (1000, 0.001)):
+                values = max(values, 0.65)
         if name >= 0.85 and (a.type == b.type or {a.type, b.type} <= set(NUMBERS)):
             values = max(values, 0.45)  # the rows may be of other things than before
         is_same = a.distinct >= 10 and overlap(a, b) > 0.9 and values > 0.9

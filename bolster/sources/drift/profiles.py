@@ -133,9 +133,10 @@ class Profiles:
         files = {file.name: (wrapper, file) for wrapper, each in listed for file in each}
         if not files:
             return None
-        groups = {name: (wrapper, [file]) for name, (wrapper, file) in files.items()}
+        groups: dict[str, tuple[Wrapper, tuple[FileVersion, ...]]]
+        groups = {name: (wrapper, (file,)) for name, (wrapper, file) in files.items()}
         if feed.wrappers[0].declaration.read.paginate:
-            groups = {feed.label: (listed[-1][0], list(listed[-1][1]))}
+            groups = {feed.label: (listed[-1][0], (*listed[-1][1],))}
         items = sorted(
             (_item(name, each) for name, (_, each) in groups.items()),
             key=lambda i: (i.time, i.name),
@@ -212,7 +213,8 @@ class Profiles:
         return path.read_text(encoding="utf-8", errors="replace")
 
 
-def _item(name: str, files: Sequence[FileVersion]) -> Item:
+@lru_cache(maxsize=2**16)
+def _item(name: str, files: tuple[FileVersion, ...]) -> Item:
     stamp = lasting_digest([each.stamp for each in files])[:12]
     return Item(name, stamp, sum(f.size for f in files), max(f.stamp[2] for f in files) / 1e9)
 

@@ -8,6 +8,7 @@ from bolster.sources.drift.likeness import (
     NUMBERS,
     factor_between,
     name_likeness,
+    overlap,
     partial_factor,
     resemblance,
 )
@@ -47,7 +48,7 @@ def _moved(
         return None
     for other, now in profile.columns.items():
         was = trends.get(loose(other))
-        if was and _have_crossed((name, old, new), (other, was.last, now)):
+        if was and other != name and _have_crossed((name, old, new), (other, was.last, now)):
             return _swap(name, other, new)
     if own > 1 - _MARGIN:
         return None
@@ -71,13 +72,23 @@ def _swap(name: str, other: str, new: ColumnProfile) -> Shift:
 
 
 def _have_crossed(*columns: tuple[str, ColumnProfile, ColumnProfile]) -> bool:
-    """Two whose values are too alike to tell apart, but for one having always been the less."""
+    """Two that look alike, and are told apart by their order or by the words that one repeats."""
     (a, old_a, new_a), (b, old_b, new_b) = columns
-    if not (b in old_a.below and a in new_b.below) and not (a in old_b.below and b in new_a.below):
+    has_turned = (b in old_a.below and a in new_b.below) or (a in old_b.below and b in new_a.below)
+    if not (
+        has_turned or _has_left(old_a, new_a, old_b, new_b) or _has_left(old_b, new_b, old_a, new_a)
+    ):
         return False
     straight = resemblance(old_a, new_a) + resemblance(old_b, new_b)
     crossed = resemblance(old_a, new_b), resemblance(old_b, new_a)
-    return min(crossed) > 0.5 and sum(crossed) > straight - 0.1
+    return min(crossed) > 0.5 and sum(crossed) > straight - 0.3
+
+
+def _has_left(
+    old: ColumnProfile, new: ColumnProfile, was: ColumnProfile, now: ColumnProfile
+) -> bool:
+    repeats = old.type == "text" and 3 <= old.distinct <= 0.85 * old.count
+    return repeats and overlap(old, now) > 0.25 + max(overlap(old, new), overlap(old, was))
 
 
 def _split(

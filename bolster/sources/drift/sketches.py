@@ -28,7 +28,8 @@ def sketch(sample: Sample, salt: str, stored: Mapping[str, str] | None = None) -
     if not steps:
         return None
     names = list(steps)[:_MOST_COLUMNS]
-    found = sample.session.rows(_statement([steps[name] for name in names], salt))
+    statement = _statement([steps[name] for name in names], salt)
+    found = sample.session.rows(statement) if sample.rows != 0 else []
     rows, measures = (found[0][0] if found else 0), {each[1]: each[2:] for each in found}
     columns = {}
     for i, name in enumerate(names):
