@@ -7,7 +7,7 @@ from itertools import count, islice
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import certain, in_scope
-from bolster.algebra.traverse import subexpressions
+from bolster.algebra.traverse import bottom_up, subexpressions
 from bolster.model.terms import Constant, Iri, Literal, Var
 from bolster.rewriting.paths import expand
 from bolster.tuning.views.constants import is_canonical
@@ -107,6 +107,8 @@ def flatten(plan: n.Plan, outer: Collection[Var] = ()) -> Block:
             return replace(block, definitions={**block.definitions, variable: value})
         case n.Project(inner, variables):
             return _projected(flatten(inner), variables)
+        case n.Group(keys=(_, *_)):
+            return _grouped(plan)
         case n.LeftJoin(left, right) | n.Minus(left, right):
             # A filter on the left side alone may as well come afterwards.
             block = flatten(left)
@@ -182,6 +184,26 @@ def _joined(operands: Sequence[n.Plan]) -> Block:
     )
 
 
+def _grouped(plan: n.Group) -> Block:
+    """Grouping the rows with one term is picking, among the groups for all terms, those with it."""
+    block = flatten(plan.plan)
+    lifted = {i: pair[0] for i, each in enumerate(block.conditions) if (pair := _lifted(each))}
+    if not lifted or any(each.distinct and each.argument is None for each in plan.aggregates):
+        return Block((plan,))
+    others = tuple(each for i, each in enumerate(block.conditions) if i not in lifted)
+    inner, keys = plan_of(replace(block, conditions=others)), (*plan.keys, *lifted.values())
+    return Block(
+        (n.Group(inner, keys, plan.aggregates),), tuple(block.conditions[i] for i in lifted)
+    )
+
+
+def _lifted(condition: n.Expression) -> tuple[Var, Constant] | None:
+    match condition:
+        case n.Call("SAMETERM", (Var() as variable, Iri() | Literal() as constant)):
+            return (variable, constant) if variable.name.startswith(LIFTED) else None
+    return None
+
+
 def _projected(block: Block, variables: Sequence[Var]) -> Block:
     names = {variable: apart(variable) for variable in scope_of(block.atoms) - set(variables)}
     definitions = {v: renamed(e, names) for v, e in block.definitions.items() if v in variables}
@@ -194,14 +216,20 @@ def restored(block: Block, needed: Collection[Var]) -> Block:
     constants: dict[Var, Constant] = {}
     conditions = []
     for condition in block.conditions:
-        match condition:
-            case n.Call("SAMETERM", (Var() as variable, Iri() | Literal() as constant)) if (
-                variable.name.startswith(LIFTED) and variable not in needed and variable not in read
-            ):
-                constants[variable] = constant
-            case _:
-                conditions.append(condition)
-    return replace(block, atoms=renamed(block.atoms, constants), conditions=tuple(conditions))
+        if (pair := _lifted(condition)) and pair[0] not in needed and pair[0] not in read:
+            constants[pair[0]] = pair[1]
+        else:
+            conditions.append(condition)
+
+    def without_keys(plan: n.Plan) -> n.Plan:
+        if isinstance(plan, n.Group):
+            return replace(plan, keys=tuple(key for key in plan.keys if key not in constants))
+        return plan
+
+    atoms = (
+        tuple(bottom_up(atom, without_keys) for atom in block.atoms) if constants else block.atoms
+    )
+    return replace(block, atoms=renamed(atoms, constants), conditions=tuple(conditions))
 
 
 def plan_of(block: Block) -> n.Plan:

@@ -86,7 +86,7 @@ def widened(values: Sequence[Constant], is_upper: bool) -> Literal | None:
         return None
     numbers = sorted(place[1] for place in places if place)
     # The fewer the samples, the less of the true span they have shown.
-    margin = (numbers[-1] - numbers[0]) * max(1, Decimal(3) / (len(numbers) - 1))
+    margin = (numbers[-1] - numbers[0]) * (1 + Decimal(4) / (len(numbers) - 1))
     exponent = max(math.floor(math.log2(margin)), -6)
     step = Decimal(2) ** exponent
     steps = (

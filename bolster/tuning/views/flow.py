@@ -137,6 +137,7 @@ def _of_family(
             and not states_class(triple)
             and is_union(triple.predicate, dataset)
         )
+        wholes += _components(site, frozenset(i for i in fixed if triple_of(site.atoms[i])))
         smaller = (part for whole in wholes for part in _smaller(site, whole))
         for places in dict.fromkeys((*wholes, *smaller, *unions)):
             for each in _styled(site, places, varying, dataset):
@@ -158,12 +159,17 @@ def _styled(
     """The rows of these atoms, and their groups; each also narrowed to what has been asked for."""
     may_group = site.is_set or site.aggregates is not None
     for is_grouped in (False, True) if may_group else (False,):
-        if general := design(site, places, varying, Style(is_grouped), dataset):
-            yield general
-            styles = [Style(is_grouped, is_grouped, limits) for limits in (False, True)]
-            narrowed = (design(site, places, varying, s, dataset) for s in styles[not is_grouped :])
-            for each in (each for each in narrowed if each and each != general):
-                yield replace(each, coverage=_NARROWED, general=general.name)
+        if not (general := design(site, places, varying, Style(is_grouped), dataset)):
+            continue
+        yield general
+        broad = [general]
+        for cuts in (False, True) if is_grouped else (False,):
+            for limits in (False, True)[not cuts :]:
+                each = design(site, places, varying, Style(is_grouped, cuts, limits), dataset)
+                if each and each not in broad:
+                    broad.append(each)
+                    coverage = _NARROWED ** (cuts + limits)
+                    yield replace(each, coverage=coverage, general=general.name)
 
 
 def _components(site: Site, places: Places) -> list[Places]:

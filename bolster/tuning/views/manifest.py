@@ -10,6 +10,7 @@ from bolster.model.kinds import Kind
 from bolster.model.terms import Var
 from bolster.sources.cache import digest, write_atomically
 from bolster.sources.parquet_files import read_parquet
+from bolster.sources.prepared import Prepared
 from bolster.sql.relation import Relation
 from bolster.sql.terms import Term
 from bolster.tuning.views.candidate import Candidate
@@ -58,9 +59,13 @@ class Entry:
         return self.option.candidate.name
 
 
-def relation_of(path: Path, layout: tuple[Stored, ...]) -> Relation:
-    terms = {each.variable: Term(dict(each.parts), each.certain) for each in layout}
-    return Relation(read_parquet([str(path)]), terms)
+def relation_of(folder: Path, entry: Entry) -> Relation:
+    terms = {each.variable: Term(dict(each.parts), each.certain) for each in entry.layout}
+    return Relation(read_parquet([str(folder / entry.file)]), terms)
+
+
+def versions_of(prepared: Mapping[str, Prepared]) -> dict[str, str | None]:
+    return {name: each.table.version if each.table else None for name, each in prepared.items()}
 
 
 def definition_of(plan: n.Plan) -> str:

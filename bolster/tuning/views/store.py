@@ -1,8 +1,7 @@
 """A project's materializations: building, publishing, using and dropping them."""
 
 import logging
-import time
-import uuid
+import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar
@@ -14,24 +13,19 @@ from filelock import FileLock, Timeout
 
 from bolster import settings
 from bolster.algebra import nodes as n
-from bolster.engines.duck import Engine, Session
-from bolster.errors import StateError, Unsupported
-from bolster.model.facts import Facts, Table
+from bolster.errors import StateError
+from bolster.model.facts import Table
 from bolster.model.release import Release
-from bolster.optimizer import optimize
 from bolster.runtime import Runtime
 from bolster.runtime.kept import FOLDER, Rewriting, Unfold
-from bolster.runtime.needs import folders_of, needs_of
+from bolster.runtime.needs import needs_of
 from bolster.sources.files import Stamp, current_stamp
-from bolster.sources.prepared import Prepared
-from bolster.sql.compiler import compile_plan
-from bolster.sql.relation import Relation
+from bolster.tuning.views.building import Build
 from bolster.tuning.views.floats import floating_variables
 from bolster.tuning.views.flow import Option
-from bolster.tuning.views.growing import grown
-from bolster.tuning.views.manifest import Entry, Manifest, Origin, definition_of, relation_of
+from bolster.tuning.views.manifest import Entry, Manifest, definition_of, relation_of, versions_of
 from bolster.tuning.views.matching import rewritten, used
-from bolster.tuning.views.writing import Stopped, TooBig, Writer, checksum_of
+from bolster.tuning.views.writing import Stopped, TooBig, checksum_of
 
 __all__ = ["Entry", "Stopped", "Store", "TooBig"]
 
@@ -46,12 +40,13 @@ class Store:
     to its end even if it is dropped, and one that finds it gone falls back to the sources.
     """
 
-    def __init__(self, state: Path, limits: settings.Engine = settings.Engine()) -> None:
+    def __init__(self, state: Path, limits: settings.Engine) -> None:
         self._state, self._folder, self._limits = state, state / FOLDER, limits
         self._path = self._folder / "manifest"
         self._known: tuple[Stamp | None, Manifest] = None, Manifest()
         self._sound: dict[str, Stamp] = {}  # each file as it was when its checksum was right
-        self._alarms = 0
+        self._alarms = 0  # the times that a query has fallen back
+        self._deleted: frozenset[str] = frozenset()  # wrappers, which a late build may have read
         self._definitions: WeakKeyDictionary[Release, dict[str, str]] = WeakKeyDictionary()
         with suppress(Timeout, OSError), self._lock("building").acquire(timeout=0):
             self._sweep()
@@ -88,7 +83,10 @@ class Store:
         with self._lock(FOLDER):
             kept = {self._path.name, *(entry.file for entry in self._manifest().entries.values())}
             for path in (each for each in self._folder.glob("*") if each.name not in kept):
-                path.unlink(missing_ok=True)
+                if path.is_dir():
+                    shutil.rmtree(path, ignore_errors=True)
+                else:
+                    path.unlink(missing_ok=True)
 
     # What the tuning loop asks for
 
@@ -127,7 +125,7 @@ class Store:
     def is_fresh(self, runtime: Runtime, entry: Entry) -> bool:
         plan = runtime.unfold(entry.option.candidate.query)
         return definition_of(plan) == entry.definition and entry.versions == runtime.on_tables(
-            plan, lambda prepared, *_: _versions(prepared)
+            plan, lambda prepared, *_: versions_of(prepared)
         )
 
     def build(
@@ -139,50 +137,18 @@ class Store:
         background: bool = False,
     ) -> Entry:
         """Builds or refreshes a view. Whatever is raised, the folder is left as it was."""
-        plan = runtime.unfold(option.candidate.query)
-        for wrapper in filter(None, map(runtime.release.wrappers.get, needs_of(plan))):
-            if wrapper.format == "database" and not wrapper.declaration.read.max_age:
-                remedy = f"Set read.max_age in {wrapper.file}."
-                raise Unsupported(f"{wrapper.name} is read live, so nothing of it is kept", remedy)
-        threads = {"threads": 1} if background else {}
-        limits = self._limits.model_copy(update={"timeout": None, **threads})
-        path = self._folder / f"{option.candidate.name}-{uuid.uuid4().hex[:8]}.parquet"
+        build = Build(self._folder, self._limits, max_bytes, should_stop, background)
 
-        def run(prepared: Mapping[str, Prepared], facts: Facts, _: Session) -> Entry:
-            start, definition = time.perf_counter(), definition_of(plan)
-            whole = compile_plan(optimize(plan, facts), facts.tables)
-            whole = replace(
-                whole, terms={v: whole.term(v) for v in option.candidate.query.variables}
-            )
-            old, relation = self._manifest().entries.get(option.candidate.name), None
-            if old and old.definition == definition and self._is_sound(old):
-                relation = grown(old, self._relation(old), whole, plan, prepared, facts)
-            # An engine of its own takes no threads from queries, and gives its memory back.
-            with Engine(self._state, limits).session(folders_of(prepared) | {self._folder}) as own:
-                writer = Writer(own, max_bytes, should_stop, background)
-                written = writer.write(relation or whole, option.order, path)
-            growths = {name: each.growth for name, each in prepared.items() if each.growth}
-            return Entry(
-                option,
-                definition,
-                _versions(prepared),
-                {name: Origin(each.reading, each.files) for name, each in growths.items()},
-                path.name,
-                written.layout,
-                checksum_of(path),
-                written.format,
-                written.rows,
-                path.stat().st_size,
-                time.perf_counter() - start,
-                time.time(),
-                incremental=relation is not None,
-            )
+        def publish(manifest: Manifest) -> Manifest:
+            if not self._deleted.isdisjoint(entry.versions):
+                raise Stopped
+            return replace(manifest, entries={**manifest.entries, entry.name: entry})
 
         with self._writing(), self._lock("building"):
             try:
-                self._folder.mkdir(exist_ok=True)
-                entry = runtime.on_tables(plan, run)
-                self._change(lambda m: replace(m, entries={**m.entries, entry.name: entry}))
+                old = self._manifest().entries.get(option.candidate.name)
+                entry = build.run(runtime, option, old if old and self._is_sound(old) else None)
+                self._change(publish)
             finally:
                 self._sweep()
         return entry
@@ -239,14 +205,11 @@ class Store:
             known[entry.name] = definition_of(unfold(entry.option.candidate.query))
         return known[entry.name] == entry.definition and self._is_sound(entry)
 
-    def _relation(self, entry: Entry) -> Relation:
-        return relation_of(self._folder / entry.file, entry.layout)
-
     def _rewriting(self, plan: n.Plan, entries: Sequence[Entry]) -> Rewriting:
         stamps = [(str(self._folder / each.file), self._sound.get(each.file)) for each in entries]
         return Rewriting(
             plan,
-            {entry.name: self._relation(entry) for entry in entries},
+            {entry.name: relation_of(self._folder, entry) for entry in entries},
             lambda: all(current_stamp(path) in (stamp, None) for path, stamp in stamps),
         )
 
@@ -275,6 +238,7 @@ class Store:
 
     def forget(self, previous: Release, release: Release) -> None:
         gone = previous.wrappers.keys() - release.wrappers.keys()
+        self._deleted = self._deleted.union(gone).difference(release.wrappers)
         joining = (
             name
             for name, wrapper in previous.wrappers.items()
@@ -283,10 +247,6 @@ class Store:
         if tainted := gone.union(joining):
             with suppress(OSError):
                 self._drop(lambda entry: not tainted.isdisjoint(entry.versions))
-
-
-def _versions(prepared: Mapping[str, Prepared]) -> dict[str, str | None]:
-    return {name: each.table and each.table.version for name, each in prepared.items()}
 
 
 def _is_current(entry: Entry, needs: Collection[str], tables: Mapping[str, Table]) -> bool:

@@ -5,16 +5,16 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from bolster.engines import watch
 from bolster.engines.duck import Session
-from bolster.engines.watch import abandoned
-from bolster.errors import EngineError
 from bolster.model.datatypes import MAX_DIGITS
 from bolster.model.terms import Var
+from bolster.sources.files import current_stamp
 from bolster.sources.parquet_files import read_parquet
 from bolster.sql import text as sql
 from bolster.sql.relation import Relation
@@ -22,6 +22,7 @@ from bolster.sql.spelling import FAST_DIGITS, sql_types
 from bolster.tuning.views.manifest import Stored
 
 _DRAFT_ROOM = 3  # times the limit, since a draft is neither sorted nor well compressed
+_SPILL_ROOM, _LEAST_SPILL_ROOM = 20, 2**28  # times the limit, and bytes, for joins and groups
 _FEWEST_ROWS, _MOST_ROWS = 2**13, 2**17  # in a row group
 _GROUPS = 64  # in a sorted file: more would skip little more, and each costs to open
 _SMALL = 2**20  # bytes, below which the time to decompress matters and the space does not
@@ -49,6 +50,7 @@ class Written:
 @dataclass(frozen=True)
 class Writer:
     session: Session
+    scratch: Path  # where the engine spills, and the draft goes
     max_bytes: int
     should_stop: Callable[[], bool]
     background: bool  # the engine then has one thread, which leaves the processor to others
@@ -68,18 +70,16 @@ class Writer:
         items = [
             f"{sql.cast(v, t)} AS {c}" for v, (c, t) in zip(values, types.items(), strict=True)
         ]
-        with _removing(path.with_suffix(".draft")) as draft:
-            limit = self.max_bytes * _DRAFT_ROOM + _SMALL
-            rows = self._copy(relation.select(items), draft, "COMPRESSION lz4", limit)
-            source = read_parquet([str(draft)])
-            keys = ", ".join(column for variable in order for column in terms[variable].columns())
-            select = f"SELECT {', '.join(self._narrowed(types, source)) or 1} FROM {source}"
-            group = min(max(rows // _GROUPS, _FEWEST_ROWS), _MOST_ROWS) if keys else _MOST_ROWS
-            codec = "zstd" if draft.stat().st_size > _SMALL else "snappy"
-            options = (
-                f"COMPRESSION {codec}, ROW_GROUP_SIZE {group}, DICTIONARY_SIZE_LIMIT {group // 4}"
-            )
-            self._copy(select + (keys and f" ORDER BY {keys}"), path, options, self.max_bytes)
+        draft, streams = self.scratch / "draft", f"PRESERVE_ORDER {not order}"
+        limit = self.max_bytes * _DRAFT_ROOM + _SMALL
+        rows = self._copy(relation.select(items), draft, f"COMPRESSION lz4, {streams}", limit)
+        source = read_parquet([str(draft)])
+        keys = ", ".join(column for variable in order for column in terms[variable].columns())
+        select = f"SELECT {', '.join(self._narrowed(types, source)) or 1} FROM {source}"
+        group = min(max(rows // _GROUPS, _FEWEST_ROWS), _MOST_ROWS) if keys else _MOST_ROWS
+        codec = "zstd" if draft.stat().st_size > _SMALL else "snappy"
+        options = f"COMPRESSION {codec}, ROW_GROUP_SIZE {group}, DICTIONARY_SIZE_LIMIT {group // 4}"
+        self._copy(select + (keys and f" ORDER BY {keys}"), path, options, self.max_bytes)
         layout = (Stored(v, tuple(term.parts.items()), term.certain) for v, term in terms.items())
         return Written(tuple(layout), rows, f"parquet, {codec}")
 
@@ -98,34 +98,34 @@ class Writer:
         options = f"FORMAT parquet, PARQUET_VERSION v2, USE_TMP_FILE false, {options}"
         statement = f"COPY ({select}) TO {sql.string(str(path))} ({options})"
 
-        def size() -> int:
-            return path.stat().st_size if path.exists() else 0
+        most_spilled, reached = max(_SPILL_ROOM * self.max_bytes, _LEAST_SPILL_ROOM), 0.0
 
         def copy() -> int:
             # A thread of its own, since none can get its priority back.
             with ThreadPoolExecutor(1, initializer=_give_way if self.background else None) as own:
                 return int(own.submit(self.session.row, statement).result()[0])
 
-        reached = 0
+        def is_too_big() -> bool:
+            nonlocal reached  # the largest share so far of any limit
+            spilled = sum(map(_size, self.scratch.glob("tmp/*/*")))
+            reached = max(reached, _size(path) / max(limit, 1), spilled / most_spilled)
+            return reached > 1
 
-        def must_end() -> bool:
-            nonlocal reached
-            return (reached := max(reached, size())) > limit or self.should_stop()
-
-        token = abandoned.set(must_end)
+        rows, token = None, watch.abandoned.set(lambda: is_too_big() or self.should_stop())
         try:
-            rows = None if must_end() else self.session.supervise(copy)
-        except EngineError:
-            if not must_end():
-                raise
-            rows = None
+            with suppress(watch.Stopped):
+                rows = None if self.should_stop() else self.session.supervise(copy)
         finally:
-            abandoned.reset(token)
-        if (reached := max(reached, size())) > limit:
-            raise TooBig(max(reached * self.max_bytes // max(limit, 1), self.max_bytes + 1))
+            watch.abandoned.reset(token)
+        if is_too_big():
+            raise TooBig(max(round(reached * self.max_bytes), self.max_bytes + 1))
         if rows is None:
             raise Stopped
         return rows
+
+
+def _size(path: Path) -> int:
+    return stamp[1] if (stamp := current_stamp(path)) else 0
 
 
 def _give_way() -> None:
@@ -134,14 +134,6 @@ def _give_way() -> None:
         with suppress(OSError):
             own = threading.get_native_id()
             os.setpriority(os.PRIO_PROCESS, own, os.getpriority(os.PRIO_PROCESS, own) + _NICENESS)
-
-
-@contextmanager
-def _removing(path: Path) -> Iterator[Path]:
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
 
 
 def checksum_of(path: Path) -> int:
