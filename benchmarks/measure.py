@@ -14,7 +14,7 @@ from benchmarks.model import Answer, Case, Failed, Query, System, TimedOut
 _TRUSTED = ("sql", "oxigraph", "bolster")
 _PATIENCE = 1 / 3  # of the time-out: after so long on one query, a peer is not asked it again
 _WARM_UP = 0.5  # seconds of untimed runs after which a system counts as warm
-_QUICK = 0.6  # seconds: rounds are added until a query has taken this long
+_QUICK = 0.8  # seconds: rounds are added until a query has taken this long
 _MOST_ROUNDS = 8  # times as many as were asked for
 
 geometric_mean = statistics.geometric_mean
@@ -82,9 +82,9 @@ class _Race:
 
     def run(self, rounds: int) -> dict[str, Timing]:
         self._warm_up()
+        enough = time.perf_counter() + _QUICK
         for number in range(rounds * _MOST_ROUNDS):
-            spent = sum(sum(self.timings[each.name].seconds) for each in self._patient())
-            if number >= rounds and spent > _QUICK:
+            if number >= rounds and time.perf_counter() > enough:
                 break
             self.round([self.query(self.random)], self._patient(), counts=True)
         return self.timings
@@ -143,7 +143,7 @@ class _Race:
         def timed(case: Case):
             start = time.perf_counter()
             reply = system.ask(case, limit)
-            return time.perf_counter() - start, reply
+            return system.counted(reply, time.perf_counter() - start), reply
 
         try:
             return tuple(zip(*each(timed, cases), strict=True))

@@ -77,6 +77,10 @@ class System:
         """The whole reply. This is what is timed."""
         raise NotImplementedError
 
+    def counted(self, reply, seconds: float) -> float:
+        """The part of a request's time that the experiment is about."""
+        return seconds
+
     def rows(self, reply) -> Answer | None:
         """None where the work has no rows to compare, and only has to succeed."""
         return None

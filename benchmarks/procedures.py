@@ -1,9 +1,11 @@
 """The experiments that need more than running queries in turns."""
 
 import functools
+import json
 import os
 import platform
 import sys
+import time
 from collections.abc import Callable
 from itertools import count
 from random import Random
@@ -110,24 +112,31 @@ def unrelated(run: Run) -> Timings:
 
 
 def rewriting(run: Run) -> Timings:
-    """From SPARQL text that is new each time to SQL, over HTTP. Nothing is executed."""
+    """From SPARQL text that is new each time to SQL, over HTTP."""
     queries, timeout = run.queries(), run.experiment.timeout
     database = run.stack.enter_context(postgresql.empty())
-    data = npd.data(run.folder, database)
-    ways = {
-        "bolster": ("/api/explain", lambda: systems.bolster(data)),
-        "ontop-postgresql": (
-            "/rewrite",
-            lambda: ontop.on_server(database, npd.files_for_ontop(), timeout),
-        ),
-    }
-    works = [
-        Work(name, functools.partial(server.post, path), like=server)
-        for name, (path, make) in ways.items()
-        if name in run.experiment.systems
-        for server in run.start(name, make)
-    ]
+    data, works = npd.data(run.folder, database), []
+    if "bolster" in run.experiment.systems:
+        works += map(_rewriting_stages, run.start("bolster", lambda: systems.bolster(data)))
+    if (name := "ontop-postgresql") in run.experiment.systems:
+        found = run.start(name, lambda: ontop.on_server(database, npd.files_for_ontop(), timeout))
+        works += [Work(name, functools.partial(each.post, "/rewrite"), each) for each in found]
     return run.compare(works, queries)
+
+
+def _rewriting_stages(server) -> Work:
+    """Bolster fetches a database's rows before it has all its SQL, so its own clock must tell."""
+
+    def counted(reply: bytes, _: float) -> float:
+        stages = json.loads(reply)["analysis"]["stages"]
+        start = time.perf_counter()
+        server.request("GET", "/health", 60)
+        empty = time.perf_counter() - start
+        return empty + sum(s["seconds"] for s in stages if s["name"] not in ("prepare", "execute"))
+
+    work = Work("bolster", functools.partial(server.post, "/api/explain?analyze=true"), server)
+    work.counted = counted
+    return work
 
 
 def start_up(run: Run) -> Timings:
