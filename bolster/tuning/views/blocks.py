@@ -145,7 +145,7 @@ def _of_triples(triples: Sequence[n.Triple]) -> Block:
         subject, target = triple.subject, triple.object
         if isinstance(triple.predicate, Var | Iri):
             if isinstance(subject, Iri):
-                subjects[subject] = subject = subjects.get(subject) or lifted(subject)
+                subject = subjects.get(subject) or subjects.setdefault(subject, lifted(subject))
             if not (isinstance(target, Var) or states_class(triple)) and is_canonical(target):
                 target = lifted(target)
         atoms.append(n.Bgp((n.Triple(subject, triple.predicate, target),)))

@@ -107,7 +107,14 @@ def _sites(query: n.Query, floating: frozenset[Var]) -> list[Site]:
         return site
 
     map_sites(query, floating, note)
-    return [site for site in found if site.forms][:_MOST_SITES]
+    return [site for site in found if site.forms and not _only_selects(site)][:_MOST_SITES]
+
+
+def _only_selects(site: Site) -> bool:
+    """Whether it just picks from a group, whose own site then gives the same candidates."""
+    picks = all(isinstance(c, n.Call) and c.name == "SAMETERM" for c in site.conditions)
+    is_group = len(site.atoms) == 1 and isinstance(site.atoms[0], n.Group)
+    return is_group and picks and site.aggregates is None
 
 
 def _sampled_sites(family: _Family) -> Callable[[], list[list[Site]]]:
