@@ -105,7 +105,7 @@ def test_a_damaged_catalogue_names_its_remedy(shop):
     bolster.open(shop)
     write(shop, {".bolster/catalog/CURRENT": "junk"})
     with pytest.raises(StateError, match="delete it to start again"):
-        bolster.open(shop)
+        bolster.open(shop).releases()
 
 
 def test_a_release_that_only_an_earlier_bolster_accepted_is_replaced(shop):
