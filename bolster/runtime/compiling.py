@@ -18,6 +18,8 @@ from bolster.sources.prove import Proofs
 from bolster.sql.compiler import compile_plan
 from bolster.sql.relation import Relation
 
+Lap = Callable[[str], None]  # is told of each stage as it ends
+
 
 class Unfit(Exception):
     """A short cut has failed, so that the query must run again without any."""
@@ -72,13 +74,10 @@ class Compiler:
         planned: Planned,
         inputs: Inputs,
         kept: Kept | None,
-        lap: Callable[[str], None] = lambda _: None,
+        lap: Lap = lambda _: None,
     ) -> Compiled:
-        """`lap` is told of each stage as it ends."""
         if inputs.origins:
-            compiled = self._live(planned, inputs, question.partial)
-            lap("optimize")
-            return compiled
+            return self._live(planned, inputs, question.partial, lap)
         rewriting = (
             kept.rewrite(
                 inputs.release,
@@ -99,12 +98,12 @@ class Compiler:
         relations = rewriting.relations if rewriting else None
         return Compiled(plan, compile_plan(plan, inputs.tables, relations), rewriting)
 
-    def _live(self, planned: Planned, inputs: Inputs, partial: bool) -> Compiled:
+    def _live(self, planned: Planned, inputs: Inputs, partial: bool, lap: Lap) -> Compiled:
         from bolster.runtime.live import Live
 
         assert inputs.snapshot is not None
         with self.facts(inputs) as (facts, session):
             known = (inputs.release, inputs.origins, inputs.tables, inputs.snapshot)
-            live = Live(*known, session, partial)
+            live = Live(*known, session, partial, lap)
             plan, relation = live.compile(planned.plan, planned.query.form, facts.holds)
         return Compiled(plan, relation, left_out=tuple(live.notes))

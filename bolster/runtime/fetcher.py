@@ -48,6 +48,7 @@ class Fetcher:
     tables: dict[str, Table]  # what is known so far; it grows
     prober: Callable[[Mapping[str, Table]], Probe]
     report: Callable[[Origin, Collection[Attribute], Prepared], tuple[str, ...]]
+    lap: Callable[[str], None]  # is told of each stage as it ends
     prefix: int | None = None  # at most so many rows are read for the `shortened` scans
     shortened: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
@@ -105,6 +106,7 @@ class Fetcher:
         """Gives whether rows were left unread for the prefix."""
         is_short = self.prefix is not None and request.names.issubset(self.shortened)
         limit = self.prefix if is_short else FEW + 1 if is_trial and not request.by_key else None
+        self.lap("optimize")
         try:
             results, rows = self._results(request, limit)
         except SourceError as error:
@@ -112,6 +114,7 @@ class Fetcher:
                 self._trees = [t for t in self._trees if t[0].scan.wrapper not in request.names]
                 return False
             results, rows = [unreadable(error)], 0
+        self.lap("prepare")
         if rows == limit and not is_short:
             self._large.add((request.names, request.where))
             return False

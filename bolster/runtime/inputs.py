@@ -1,6 +1,8 @@
 """One version of each source that a plan needs, for as long as a query runs."""
 
+import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _Pins = dict[str, Pin]
 _ATTEMPTS = 5
+_AT_ONCE = 3
+_STAGING = 0.003  # seconds of work, more than it takes to find that a wrapper is prepared
 _SMALL = 2**20  # bytes
 
 
@@ -99,10 +103,28 @@ class Reader:
         sources = {release.wrappers[name].source for name in needs if name != ONTOLOGY}
         return {s: self._sources.pin(release.sources[s], (earlier or {}).get(s)) for s in sources}
 
+    def _prepared(self, names: list[str], pins: _Pins) -> dict[str, Prepared]:
+        """One small file keeps only one core busy, so that new ones are staged a few at a time."""
+
+        def prepare(name: str) -> Prepared:
+            return self._sources.prepare(self._release, name, pins)
+
+        found: list[Prepared] = []
+        while len(found) < len(names):
+            start = time.thread_time()
+            found.append(prepare(names[len(found)]))
+            if time.thread_time() - start > _STAGING and _size(pins) < _SMALL * len(names):
+                pool = ThreadPoolExecutor(_AT_ONCE)
+                try:
+                    found += pool.map(prepare, names[len(found) :])
+                finally:
+                    pool.shutdown(cancel_futures=True)
+        return dict(zip(names, found, strict=True))
+
     def _attempt(self, needs: Needs, pins: _Pins, work: Callable[[Inputs], T], push: bool) -> T:
         release, sources = self._release, self._sources
         databases = dict.fromkeys(name for name in needs if _is_database(release, name))
-        prepared = {n: sources.prepare(release, n, pins) for n in needs if n not in databases}
+        prepared = self._prepared([name for name in needs if name not in databases], pins)
         if not databases:
             return work(Inputs(release, needs, prepared, _size(pins) < _SMALL, {}, None))
         from bolster.sources.databases import unreadable

@@ -43,7 +43,9 @@ class Live:
         snapshot: Snapshot,
         session: Session,
         partial: bool,
+        lap: Callable[[str], None],
     ) -> None:
+        self._lap = lap
         self._release, self._wrappers, self._tables = release, origins, dict(tables)
         self._snapshot, self._session, self._partial = snapshot, session, partial
         self._origins: dict[str, Origin] = {}  # of the scans that are yet to be read
@@ -60,6 +62,7 @@ class Live:
         self._ties = tied(list(scans(named)), self._origins).values()
         named = self._pushed(n.Slice(named, 0, 1) if form == "ASK" else named)
         self._keep(self._fetched(named))
+        self._lap("optimize")
         return plan, compile_plan(named, self._tables)
 
     def _holds(self, claim: Claim, proven: Callable[[Claim], bool]) -> bool:
@@ -137,7 +140,7 @@ class Live:
         self, plan: n.Plan, prefix: int | None = None, shortened: Collection[str] = ()
     ) -> Fetcher:
         known = (self._origins, self._snapshot, dict(self._tables), self._prober, self._report)
-        fetcher = Fetcher(plan, *known, prefix, shortened)
+        fetcher = Fetcher(plan, *known, self._lap, prefix, shortened)
         fetcher.run()
         return fetcher
 
@@ -155,7 +158,10 @@ class Live:
         return left_out(self._release, needs, {name: prepared}, self._partial)
 
     def _rows(self, statement: str) -> list[tuple[object, ...]]:
-        return self._session.supervise(lambda: self._session.rows(statement))
+        self._lap("optimize")
+        rows = self._session.supervise(lambda: self._session.rows(statement))
+        self._lap("prepare")
+        return rows
 
     def _count(self, plan: n.Plan, tables: Mapping[str, Table]) -> object:
         return self._rows(f"SELECT count(*) FROM {compile_plan(plan, tables).source}")[0][0]

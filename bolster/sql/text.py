@@ -5,7 +5,6 @@ fold what is known when compiling, so that typed columns pay nothing for the gen
 """
 
 from collections.abc import Iterable
-from itertools import groupby
 
 TRUE, FALSE, NULL = "TRUE", "FALSE", "NULL"
 
@@ -50,8 +49,9 @@ def concat_set(*pieces: str) -> str:
 
 def _merged(pieces: Iterable[str]) -> list[str]:
     merged: list[str] = []
-    for is_string, run in groupby((p for p in pieces if p != "''"), _is_string):
-        merged += ["'" + "".join(piece[1:-1] for piece in run) + "'"] if is_string else run
+    for piece in (each for each in pieces if each != "''"):
+        is_joined = merged and _is_string(piece) and _is_string(merged[-1])
+        merged.append(merged.pop()[:-1] + piece[1:] if is_joined else piece)
     return merged or ["''"]
 
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 PARTS = ("ontology", "wrappers", "queries")
 _DECLARING = {"ontology": ONTOLOGY_SUFFIXES, "wrappers": (".yaml", ".yml")}
-_FEW_FILES = 12  # to look at for each query; more are watched
+_FEW_FILES = 6  # to look at for each query; more are watched
 _NO_STAMP = (0, 0, 0, 0)  # of a broken link; reading it will say so
 _SETTINGS = "bolster.toml"
 _NEW_ONTOLOGY = """\

@@ -1,4 +1,4 @@
-"""A statement that was made for some constants must answer rightly for the others that it serves."""
+"""A statement that was made for some constants must be right for the others that it serves."""
 
 import re
 from random import Random
