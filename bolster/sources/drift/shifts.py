@@ -107,6 +107,7 @@ def _split(
         is_new = now.count and other not in known and not (was and was.last.count)
         if is_new and abs(now.filled - lost) <= slack:
             is_alike = now.type == old.type or {now.type, old.type} <= set(NUMBERS)
+            is_alike &= now.listed == old.listed
             fits[other] = is_alike * (0.3 + resemblance(old, now) + name_likeness(name, other))
     best = max(fits, key=fits.__getitem__, default=None)
     if best is None or fits[best] < (0.3 if old.filled == 1 else 0.9):

@@ -9,6 +9,7 @@ from bolster.model.profiles import SKETCH, ColumnProfile, Look, Profile, Scale
 from bolster.sources.drift.samples import ANY_KEY, TAIL, Sample, Steps
 from bolster.sources.forms import NO_VALUE
 from bolster.sources.nested import pointer
+from bolster.sources.raw import loose
 from bolster.sql import text as sql
 
 _MOST_COLUMNS, _MOST_ELEMENTS, _PATTERNS = 500, 8, 6
@@ -24,11 +25,14 @@ _GRAIN = """floor(log10(abs(x)) + 1e-9) + 1
 
 def sketch(sample: Sample, salt: str, stored: Mapping[str, str] | None = None) -> Profile | None:
     """None if it has no rows. `stored` has the types that a database declares."""
-    steps = {name_of(_keys(each)): each for each in sample.paths}
+    spellings: dict[str, list[Steps]] = {}  # records may differ in the case of a key
+    for each in sample.paths:
+        spellings.setdefault(loose(name_of(_keys(each))), []).append(each)
+    steps = {name_of(_keys(each[0])): each[0] for each in spellings.values()}
     if not steps:
         return None
     names = list(steps)[:_MOST_COLUMNS]
-    statement = _statement([steps[name] for name in names], salt)
+    statement = _statement([(i, s) for i, n in enumerate(names) for s in spellings[loose(n)]], salt)
     found = sample.session.rows(statement) if sample.rows != 0 else []
     rows, measures = (found[0][0] if found else 0), {each[1]: each[2:] for each in found}
     columns = {}
@@ -92,16 +96,16 @@ def _scale(found: tuple[int, list[float] | None, Any]) -> Scale | None:
     return Scale(count, least, (first, median, third), most, int(grain))
 
 
-def _cells(paths: list[Steps]) -> str:
+def _cells(paths: list[tuple[int, Steps]]) -> str:
     """The row `n`, the column `c`, the text `v` and the JSON type `t` of each value."""
-    plain = {i: each for i, each in enumerate(paths) if None not in each and each[-1] != ANY_KEY}
-    pointers = sql.strings(["".join(map(pointer, _keys(each))) for each in plain.values()] or [""])
+    plain = [(i, each) for i, each in paths if None not in each and each[-1] != ANY_KEY]
+    pointers = sql.strings(["".join(map(pointer, _keys(each))) for _, each in plain] or [""])
     selects = [
-        f"""SELECT n, unnest({list(plain) or [-1]}) AS c,
+        f"""SELECT n, unnest({[i for i, _ in plain] or [-1]}) AS c,
             unnest(json_extract_string(json, {pointers})) AS v,
             unnest(json_type(json, {pointers})) AS t FROM sampled"""
     ]
-    for i, steps in ((i, each) for i, each in enumerate(paths) if None in each):
+    for i, steps in ((i, each) for i, each in paths if None in each):
         if not any(key == ANY_KEY or set(key) & set('"\\') for key in _keys(steps)):
             written = (
                 "[*]" if s is None else "." + json.dumps(s, ensure_ascii=False) for s in steps
@@ -112,7 +116,7 @@ def _cells(paths: list[Steps]) -> str:
     return " UNION ALL ".join(selects)
 
 
-def _statement(paths: list[Steps], salt: str) -> str:
+def _statement(paths: list[tuple[int, Steps]], salt: str) -> str:
     def hashed(text: str) -> str:
         return f"CAST('0x' || left(md5({sql.string(salt)} || {text}), 7) AS INTEGER)"
 
