@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
@@ -17,6 +17,7 @@ from bolster.catalog.edits import edits
 from bolster.catalog.provenance import provenance
 from bolster.errors import InvalidInput, StateError
 from bolster.model.ontology import Ontology
+from bolster.model.proofs import Proof
 from bolster.model.release import Release
 from bolster.model.templates import iri_safe
 from bolster.model.terms import Iri, Literal
@@ -41,16 +42,6 @@ ALERTS, EVENTS, PROFILES, TUNING = (
 _REMEMBERED = (RELEASES, ALERTS, EVENTS, PROFILES, TUNING)
 _CATALOG = BOL + "catalog"
 _PREFIXES = {**PREFIXES, **CATALOG_PREFIXES}
-
-
-@dataclass(frozen=True, slots=True)
-class Proof:
-    """Whether a claim held for one version of the data. A newer version's proof replaces it."""
-
-    claim: str
-    version: str
-    holds: bool
-    wrappers: tuple[str, ...] = ()
 
 
 def insert(graph: str, statements: Iterable[Statement], triples: str = "") -> str:

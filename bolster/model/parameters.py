@@ -92,9 +92,10 @@ def _recorded(use: _Use) -> Callable[[F], F]:
     return decorate
 
 
-# For pure functions of a constant and of hashable arguments. They give, in turn: anything that
-# can be compared; SQL fragments, or None; another constant.
-observing, spelling, deriving = map(_recorded, ("observing", "spelling", "deriving"))
+# For pure functions of a constant and of hashable arguments, by what they give.
+observing = _recorded("observing")  # anything that can be compared
+spelling = _recorded("spelling")  # SQL fragments, or None
+deriving = _recorded("deriving")  # another constant
 
 
 class Trace:

@@ -75,7 +75,7 @@ class Terms:
     def batches(cls, source: IO[bytes]) -> Iterator["Terms"]:
         """The whole stream in parts, of which there is at least one."""
         source.seek(0)
-        reader, pending, rows = pa.ipc.open_stream(source), [], 0
+        reader, pending, rows = pa.ipc.open_stream(source), list[Any](), 0
         for batch in reader:
             if rows >= _ROWS_PER_GROUP:
                 yield cls._of(pa.Table.from_batches(pending, reader.schema))

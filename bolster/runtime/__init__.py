@@ -1,5 +1,5 @@
 """One query's stages, in order."""
 
-from bolster.runtime.pipeline import Runtime
+from bolster.runtime.running import Runtime
 
 __all__ = ["Runtime"]

@@ -34,7 +34,3 @@ class Hooks:
     listeners: list[Callable[[Observation], None]] = field(default_factory=list)
     running: set[int] = field(default_factory=set)  # the threads that are in an observed query
     kept: Kept | None = None
-
-    def tell(self, observation: Observation) -> None:
-        for listener in self.listeners:
-            listener(observation)

@@ -89,11 +89,9 @@ class Plans:
     ) -> Request:
         question = Question(text, dict(given), graphs, optimize=optimize)
         outline, arguments = self._outliner.outline(text), self._planner.arguments(question)
-        shape, constants = self._masked(outline)
-        constants, values = (
-            (*constants, *arguments.values()),
-            (*outline.constants, *arguments.values()),
-        )
+        shape, masked = self._masked(outline)
+        constants = (*masked, *arguments.values())
+        values = (*outline.constants, *arguments.values())
         key = outline.key, tuple(arguments), graphs, optimize
         if not constants or len(values) > _MOST_CONSTANTS or key in self._live:
             return self._alone(question, shape, constants)

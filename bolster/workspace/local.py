@@ -11,6 +11,7 @@ from bolster.algebra.nodes import Form
 from bolster.catalog.declare import declare
 from bolster.engines.duck import Engine
 from bolster.errors import BolsterError, NotFound, StateError, did_you_mean, printable
+from bolster.model.proofs import Proof
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
 from bolster.results.answer import Answer, Question
@@ -30,7 +31,7 @@ from bolster.workspace.memo import Memo
 from bolster.workspace.state import State
 
 if TYPE_CHECKING:
-    from bolster.catalog.store import Catalog, Proof
+    from bolster.catalog.store import Catalog
     from bolster.tuning.views.store import Store
     from bolster.workspace.evolution import Evolution
     from bolster.workspace.tuning import Tuning
@@ -171,7 +172,7 @@ class Workspace:
         log.info("Release %d", release.number)
         return release
 
-    def _record(self, proofs: list["Proof"]) -> None:
+    def _record(self, proofs: list[Proof]) -> None:
         with self.state.catalog() as catalog:
             catalog.record(proofs)
         self._keep_proofs()

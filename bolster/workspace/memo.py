@@ -20,7 +20,7 @@ from typing import Any
 from bolster.sources.cache import replacing
 from bolster.sources.files import current_stamp
 
-_VALUES = ("bolster.model.", "bolster.settings.", "bolster.catalog.store.")
+_VALUES = ("bolster.model.", "bolster.settings.")
 _CODE = ("", "catalog", "model", "settings", "sparql", "sql")  # that decides what files declare
 
 
