@@ -27,7 +27,7 @@ def _gtfs(title: str, which: str) -> Experiment:
 
 
 EXPERIMENTS = {
-    "tpch": _tpch("TPC-H", _SQL + _ONTOP, timeout=6),
+    "tpch": _tpch("TPC-H", _SQL + _ONTOP, rounds=5, timeout=6),
     "tpch-versions": _tpch("TPC-H in three schema versions", variant="versions"),
     "tpch-repeats": _tpch("TPC-H with 0.1% of keys repeated", variant="repeated"),
     "tpch-oxigraph": _tpch("TPC-H beside Oxigraph", (*_SQL, "oxigraph"), scale=0.1, timeout=3),

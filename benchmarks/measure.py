@@ -124,6 +124,7 @@ class _Race:
             if asked := self._ask(system, cases, each):
                 replies[system] = asked
         self._expected = {case: self._expected[case] for case in cases if case in self._expected}
+        self._checked = {mark for mark in self._checked if mark[1] in self._expected}
         took = {}
         for system in sorted(replies, key=_trust):
             timing, (seconds, bodies) = self.timings[system.name], replies[system]
@@ -155,7 +156,7 @@ class _Race:
         return None
 
     def _fault(self, system: System, case: Case, reply) -> str | None:
-        mark = (system.name, case, answers.fingerprint(reply)) if type(reply) is bytes else None
+        mark = (system.name, case, answers.fingerprint(reply) if type(reply) is bytes else 0)
         if mark in self._checked:
             return None
         try:
@@ -169,7 +170,7 @@ class _Race:
             return f"{fault} as from {source}"
         if source != system.name:
             self.timings[source].is_confirmed = self.timings[system.name].is_confirmed = True
-        if mark:
+        if type(reply) is bytes or source == system.name:
             self._checked.add(mark)
         return None
 

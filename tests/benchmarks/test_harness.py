@@ -12,12 +12,13 @@ import pytest
 
 from benchmarks import cache, report, systems
 from benchmarks.__main__ import main
-from benchmarks.data import tpch
+from benchmarks.data import gtfs, tpch
 from benchmarks.experiments import EXPERIMENTS
 from benchmarks.measure import compare, compare_under_load
 from benchmarks.model import Case, fixed
 from benchmarks.targets import TARGETS, Target
 from benchmarks.workloads.tpch import PREFIXES
+from tests.support import needs_shared
 
 SCALE = 0.01
 REGIONS = PREFIXES + "SELECT ?key ?name { ?region a :Region ; :regionKey ?key ; :name ?name }"
@@ -185,3 +186,16 @@ def test_the_other_procedures_run(name, capsys):
     titles = [target.title for target in TARGETS if name in getattr(target, "experiments", ())]
     shown = capsys.readouterr().out
     assert "Peak memory" in shown if name == "million" else all(each in shown for each in titles)
+
+
+@pytest.mark.slow
+@needs_shared("data/gtfs")
+def test_ontops_gtfs_tables_hold_their_keys(tmp_path):
+    with systems.sql(data := gtfs.data(tmp_path, "generated")) as sql:
+        for table in data.tables:
+            counts = (
+                f"SELECT count(*), count(DISTINCT ({', '.join(table.key)})) FROM ({table.rows})"
+            )
+            [(rows, keys)] = sql.ask(Case("", counts), 60)
+            assert rows == keys > 0
+            assert f'"{table.name}"' in data.mapping()
