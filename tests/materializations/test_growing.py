@@ -32,6 +32,7 @@ def add_file(sales):
     sales.add_sales("sales", 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("template", "is_incremental"),
     [

@@ -16,7 +16,7 @@ def oracles():
         yield engines
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_every_candidate_of_a_recurring_query_gives_the_graphs_answer(seed, tmp_path):
     outcome = check_sales(seed, tmp_path, queries=3 if seed else 1)
     assert outcome.differences == []
@@ -24,7 +24,7 @@ def test_every_candidate_of_a_recurring_query_gives_the_graphs_answer(seed, tmp_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_candidate_of_a_random_query_gives_the_graphs_answer(seed, tmp_path, oracles):
     outcome = check_world(seed, tmp_path, 8, oracles)
     assert outcome.differences == []

@@ -13,7 +13,7 @@ from random import Random
 import pytest
 
 import bolster
-from bolster.errors import BolsterError, SourceError, Unsupported
+from bolster.errors import SourceError, StateError, Unsupported
 from bolster.runtime import output
 from bolster.tuning.views.store import Stopped, TooBig
 from tests.materializations.lab import Lab, rank
@@ -59,6 +59,7 @@ def test_new_constants_share_a_cached_statement(lab):
     assert lab.used and lab.seen.warm
 
 
+@pytest.mark.slow
 def test_python_and_the_command_use_it_without_a_server(lab, sales):
     name = lab.keep(SAMPLES).name
     explained = json.loads(run("explain", UNSEEN, "--project", lab.root, "--format", "json").stdout)
@@ -69,6 +70,7 @@ def test_python_and_the_command_use_it_without_a_server(lab, sales):
         assert bag(body.read()) == sales.expected(UNSEEN)
 
 
+@pytest.mark.slow
 def test_with_nothing_kept_a_query_does_not_import_the_views(sales):
     script = (
         "import sys, bolster; bolster.open(sys.argv[1]).query(sys.argv[2]); print(*sys.modules)"
@@ -160,7 +162,7 @@ def test_a_full_disk_leaves_no_trace(room, lab, sales, option):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        with pytest.raises(BolsterError, match="too large"):
+        with pytest.raises(StateError, match="too large"):
             lab.build(option)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -8,9 +8,17 @@ from functools import cached_property
 from bolster.algebra import nodes as n
 from bolster.model.terms import Iri, Literal, Var, local_name
 from bolster.sources.cache import digest
-from bolster.tuning.views.blocks import LIFTED, Block, plan_of, restored, scope_of
+from bolster.tuning.views.blocks import LIFTED, Block, plan_of, restored
 from bolster.tuning.views.describe import describe
-from bolster.tuning.views.forms import Form, form_of, parts, renamed, states_class, variables_of
+from bolster.tuning.views.forms import (
+    Form,
+    form_of,
+    parts,
+    properties_of,
+    renamed,
+    states_class,
+    variables_of,
+)
 from bolster.vocabulary import BOOLEAN
 
 _ALWAYS = Var("always")
@@ -65,8 +73,8 @@ class Candidate:
         return tuple(map(form_of, self.atoms))
 
     @cached_property
-    def scope(self) -> frozenset[Var]:
-        return scope_of(self.atoms)
+    def properties(self) -> frozenset[str]:
+        return properties_of(self.atoms)
 
     @cached_property
     def kind(self) -> str:

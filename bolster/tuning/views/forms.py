@@ -80,6 +80,12 @@ def variables_of(thing: object) -> frozenset[Var]:
     return frozenset(part for part in parts(thing) if isinstance(part, Var))
 
 
+def properties_of(thing: object) -> frozenset[str]:
+    """The IRIs in its triples' predicates and paths."""
+    paths = tuple(part.predicate for part in parts(thing) if isinstance(part, n.Triple))
+    return frozenset(part.value for part in parts(paths) if isinstance(part, Iri))
+
+
 def renamed(thing: T, names: Mapping[Var, n.PatternTerm]) -> T:
     """The thing with another term in each place where one of these variables stands."""
 

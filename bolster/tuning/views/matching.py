@@ -12,7 +12,7 @@ from bolster.model.terms import Constant, Literal, Var
 from bolster.tuning.views.blocks import fresh
 from bolster.tuning.views.candidate import Candidate
 from bolster.tuning.views.constants import has_key, is_within, place_of, starts
-from bolster.tuning.views.forms import Form, form_of
+from bolster.tuning.views.forms import Form, form_of, properties_of
 from bolster.tuning.views.rollup import Columns, Unanswerable, answer
 from bolster.tuning.views.sites import Site, map_sites
 
@@ -31,7 +31,8 @@ def rewritten(
 
     With `only_whole`, one is used only where it leaves no triples to join with.
     """
-    usable = [each for each in candidates if each.dataset == query.dataset]
+    asked = properties_of(query.plan)
+    usable = [c for c in candidates if c.dataset == query.dataset and c.properties <= asked]
 
     def change(site: Site) -> Site:
         for candidate in usable:

@@ -13,7 +13,6 @@ from filelock import FileLock, Timeout
 
 from bolster import settings
 from bolster.algebra import nodes as n
-from bolster.errors import StateError
 from bolster.model.facts import Table
 from bolster.model.release import Release
 from bolster.runtime import Runtime
@@ -25,7 +24,7 @@ from bolster.tuning.views.floats import floating_variables
 from bolster.tuning.views.flow import Option
 from bolster.tuning.views.manifest import Entry, Manifest, definition_of, relation_of, versions_of
 from bolster.tuning.views.matching import rewritten, used
-from bolster.tuning.views.writing import Stopped, TooBig, checksum_of
+from bolster.tuning.views.writing import Stopped, TooBig, checksum_of, unwritable
 
 __all__ = ["Entry", "Stopped", "Store", "TooBig"]
 
@@ -45,7 +44,7 @@ class Store:
         self._path = self._folder / "manifest"
         self._known: tuple[Stamp | None, Manifest] = None, Manifest()
         self._sound: dict[str, Stamp] = {}  # each file as it was when its checksum was right
-        self._alarms = 0  # the times that a query has fallen back
+        self._alarms = 0  # counts the files found altered, since plans hold their old stamps
         self._deleted: frozenset[str] = frozenset()  # wrappers, which a late build may have read
         self._definitions: WeakKeyDictionary[Release, dict[str, str]] = WeakKeyDictionary()
         with suppress(Timeout, OSError), self._lock("building").acquire(timeout=0):
@@ -158,8 +157,7 @@ class Store:
         try:
             yield
         except OSError as error:
-            cause = f"It cannot be written: {error.strerror}"
-            raise StateError(cause, "Free some space.", file=str(self._folder)) from error
+            raise unwritable(self._folder, error.strerror) from error
 
     # What queries ask for
 
@@ -234,7 +232,7 @@ class Store:
         for entry in (entries[name] for name in rewriting.names if name in entries):
             self._sound.pop(entry.file, None)
             self._is_sound(entry)
-        self._alarms += 1
+        self._alarms += not rewriting.is_intact()
 
     def forget(self, previous: Release, release: Release) -> None:
         gone = previous.wrappers.keys() - release.wrappers.keys()

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from bolster.engines import watch
 from bolster.engines.duck import Session
+from bolster.errors import EngineError, StateError
 from bolster.model.datatypes import MAX_DIGITS
 from bolster.model.terms import Var
 from bolster.sources.files import current_stamp
@@ -115,6 +116,11 @@ class Writer:
         try:
             with suppress(watch.Stopped):
                 rows = None if self.should_stop() else self.session.supervise(copy)
+        except EngineError as error:
+            if path.name not in error.cause:
+                raise
+            # As the engine's error, it would be taken for damage to the sources' staged files.
+            raise unwritable(path.parent, error.cause.rpartition(": ")[2]) from error
         finally:
             watch.abandoned.reset(token)
         if is_too_big():
@@ -122,6 +128,10 @@ class Writer:
         if rows is None:
             raise Stopped
         return rows
+
+
+def unwritable(folder: Path, reason: str | None) -> StateError:
+    return StateError(f"It cannot be written: {reason}", "Free some space.", file=str(folder))
 
 
 def _size(path: Path) -> int:
