@@ -133,5 +133,6 @@ class Facts:
     tables: Mapping[str, Table]  # a wrapper with no rows to give has none
     holds: Callable[[Claim], bool]
     # For nearly unique producers, each of another wrapper: the wrappers that have repeated nodes.
-    parts: Callable[[frozenset[Producer]], Mapping[str, Parts]] | None = None
+    # None if their rows cannot be set apart.
+    parts: Callable[[frozenset[Producer]], Mapping[str, Parts] | None] = lambda _: None
     size: Callable[[str], int] | None = None  # a wrapper's number of rows

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from bolster.algebra import nodes as n
-from bolster.algebra.traverse import bottom_up, map_children, scans
+from bolster.algebra.traverse import bottom_up, map_children
 from bolster.model.facts import Claim, Facts, NearlyUnique, Parts, Producer, Unique, unique
 from bolster.model.terms import Var
 from bolster.model.views import KeyedNode
@@ -19,18 +19,18 @@ def split_repeats(plan: n.Plan, facts: Facts) -> n.Plan:
     """Sound because matches that share a node join only where it is the same. So the nodes that
     have one row, and all others, can be answered apart; and the former are keyed by definition.
     """
-    if facts.parts is None or not isinstance(plan, n.Join | n.Match):
+    if facts.size is None or not isinstance(plan, n.Join | n.Match):
         return map_children(plan, lambda child: split_repeats(child, facts))
-    pending = list(plan.operands) if isinstance(plan, n.Join) else [plan]
+    pending: list[n.Plan] = list(plan.operands) if isinstance(plan, n.Join) else [plan]
     done: list[n.Plan] = []
     while pending:
         first = pending.pop(0)
         if not isinstance(first, n.Match):
             done.append(split_repeats(first, facts))
         elif found := _star(first, pending, facts):
-            node, star = found
+            star, split = found
             pending = [each for each in pending if not any(each is member for member in star)]
-            done.append(_split(star, node, facts))
+            done.append(split)
         else:
             done.append(first)
     return n.join(*done)
@@ -40,8 +40,10 @@ def _producers(star: list[n.Match], node: Var) -> frozenset[Producer]:
     return frozenset(producer(scan, node) for match in star for scan in match.scans)
 
 
-def _star(first: n.Match, others: list[n.Plan], facts: Facts) -> tuple[Var, list[n.Match]] | None:
-    """A node that seldom repeats, with the matches that read it from the same rows as the first."""
+def _star(
+    first: n.Match, others: list[n.Plan], facts: Facts
+) -> tuple[list[n.Match], n.Plan] | None:
+    """The matches that read a seldom repeated node from the first's rows, and their new plan."""
     assert facts.size
     if sum(map(facts.size, {scan.wrapper for scan in first.scans})) < _FEWEST_ROWS:
         return None
@@ -62,8 +64,9 @@ def _star(first: n.Match, others: list[n.Plan], facts: Facts) -> tuple[Var, list
             and (len(star) > 1 or not (first.unique or unique_by_node(first, facts)))
             and not facts.holds(unique(producers))
             and facts.holds(NearlyUnique(producers))
+            and (parts := facts.parts(producers)) is not None
         ):
-            return node, star
+            return star, _split(star, node, parts, facts)
     return None
 
 
@@ -73,10 +76,9 @@ def _is_look_up(star: list[n.Match], node: Var) -> bool:
     return all(any(tests_identity(c, scan.term(node)) for c in scan.conditions) for scan in read)
 
 
-def _split(star: list[n.Match], node: Var, facts: Facts) -> n.Plan:
-    assert facts.parts
+def _split(star: list[n.Match], node: Var, parts: Mapping[str, Parts], facts: Facts) -> n.Plan:
     producers = _producers(star, node)
-    parts, keyed = facts.parts(producers), unique(producers).producers
+    keyed = unique(producers).producers
 
     def holds(claim: Claim) -> bool:
         return isinstance(claim, Unique) and claim.producers <= keyed
@@ -97,7 +99,8 @@ def _reading(plan: n.Plan, parts: Mapping[str, Parts], which: Callable[[Parts], 
         return replace(scan, part=which(parts[scan.wrapper])) if scan.wrapper in parts else scan
 
     def one(node: n.Plan) -> n.Plan:
-        is_match = isinstance(node, n.Match)
-        return replace(node, scans=tuple(map(narrowed, scans(node)))) if is_match else node
+        if isinstance(node, n.Match):
+            return replace(node, scans=tuple(map(narrowed, node.scans)))
+        return node
 
     return bottom_up(plan, one)

@@ -1,5 +1,7 @@
 """One version of one file, as a wrapper reads it; and many of them as that wrapper's table."""
 
+import math
+import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -14,6 +16,8 @@ from bolster.sources.parquet_files import ROW_NUMBER, ROWS_PER_FILE, read_parque
 from bolster.sources.problems import Problem
 from bolster.sql.spelling import sql_types
 from bolster.sql.terms import Term, conform
+
+_MOST_MISJUDGED = 3  # times a table's size, within which its files stay in their order
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,9 +123,21 @@ def assemble(attributes: list[Attribute], pieces: list[tuple[str, Piece]], versi
         items = [value if value == name else f"{value} AS {name}" for name, value in named.items()]
         row = f"{ROW_COLUMN} + {before * ROWS_PER_FILE} AS {ROW_COLUMN}" if before else ROW_COLUMN
         selects.append(recipe.select([*items, row], read_parquet(paths)))
-        files.append(Files(read_parquet(paths), recipe.direct(named)))
+        files.append(Files(read_parquet(_typical_first(paths)), recipe.direct(named)))
         before += len(paths)
     return Table(Selection(f"({' UNION ALL '.join(selects)})", tuple(files)), version, columns)
+
+
+def _typical_first(paths: list[str]) -> list[str]:
+    """The engine plans joins as if every file had as many rows as the first."""
+    try:
+        sizes = [os.path.getsize(path) for path in paths]
+    except OSError:  # reading it will tell
+        return paths
+    mean = sum(sizes) / len(sizes)
+    misses = [max(size / mean, mean / size) if size else math.inf for size in sizes]
+    first = 0 if misses[0] <= _MOST_MISJUDGED else misses.index(min(misses))
+    return [paths[first], *paths[:first], *paths[first + 1 :]]
 
 
 def assemble_quads(pieces: list[tuple[str, Piece]], version: str) -> Table:

@@ -3,13 +3,14 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from functools import cache
+from typing import TypeVar
 
 from bolster.algebra import nodes as n
-from bolster.catalog.store import Proof
 from bolster.engines.duck import Session
+from bolster.errors import EngineError
 from bolster.model.facts import (
     Ascii,
     Claim,
@@ -25,6 +26,7 @@ from bolster.model.facts import (
     unique,
     wrappers_of,
 )
+from bolster.model.proofs import Proof
 from bolster.model.terms import Var
 from bolster.model.views import presence
 from bolster.sources.cache import Cache, digest
@@ -32,6 +34,7 @@ from bolster.sources.prepared import Progress
 from bolster.sources.repeats import NODE, PLACE, Repeats, nodes_of
 from bolster.sql.compiler import compile_plan
 
+T = TypeVar("T")
 _FEW = 1 / 3  # the most rows with a repeated node that are worth setting apart
 _SAMPLE = 20_000  # rows, among which most false claims already fail
 
@@ -55,7 +58,7 @@ class Proofs:
     def facts(self, tables: Mapping[str, Table], session: Session) -> Iterator[Facts]:
         """Answers the optimizer's questions about these versions of the tables."""
         prover = _Prover(self, tables, session)
-        yield Facts(tables, prover.holds, cache(prover.parts) if self.staged else None, prover.size)
+        yield Facts(tables, prover.holds, cache(prover.parts), prover.size)
         if prover.new:
             self.learn(prover.new)
             self._record(prover.new)
@@ -87,17 +90,17 @@ class _Prover:
             self._proofs.sizes[wrapper] = table.version, rows
         return rows
 
-    def parts(self, producers: frozenset[Producer]) -> Mapping[str, Parts]:
+    def parts(self, producers: frozenset[Producer]) -> Mapping[str, Parts] | None:
         names = ", ".join(wrappers_of(Disjoint(producers))[:3])
         self._proofs.progress(f"Setting apart the repeated keys of {names}", 0, 1)
-        with self._repeats(producers) as repeats:
-            return repeats.parts()
+        return self._set_apart(producers, Repeats.parts)
 
-    @contextmanager
-    def _repeats(self, producers: frozenset[Producer]) -> Iterator[Repeats]:
-        assert self._proofs.staged
-        with self._proofs.writing[producers]:
-            yield Repeats(producers, self._tables, self._session, self._proofs.staged)
+    def _set_apart(self, producers: frozenset[Producer], what: Callable[[Repeats], T]) -> T | None:
+        """None if its files cannot be written, as on a full disk: the query can do without."""
+        if self._proofs.staged:
+            with self._proofs.writing[producers], suppress(EngineError, OSError):
+                return what(Repeats(producers, self._tables, self._session, self._proofs.staged))
+        return None
 
     def _proves(self, claim: Claim) -> bool:
         match claim:
@@ -142,10 +145,8 @@ class _Prover:
         producers, part = frozenset({claim.producer}), None
         if self.holds(unique(producers)):
             return True
-        is_large = self._proofs.staged and self.size(wrapper) > _SAMPLE
-        if is_large and self.holds(NearlyUnique(producers)):
-            with self._repeats(producers) as repeats:
-                part = repeats.repeated(wrapper)
+        if self.size(wrapper) > _SAMPLE and self.holds(NearlyUnique(producers)):
+            part = self._set_apart(producers, lambda repeats: repeats.repeated(wrapper))
         bindings = n.Binding(NODE, node), n.Binding(Var("value"), attribute, presence(attribute))
         scan = n.Scan(wrapper, bindings, presence(node), part)
         return not self._varies(n.Match((NODE,), (scan,), unique=True))

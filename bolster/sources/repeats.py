@@ -1,6 +1,6 @@
 """Setting apart the few rows whose key repeats, so that the others can be read as a keyed table.
 
-Leaving them out by a join in every query costs up to three times the query. So the other rows are
+Leaving them out by a join in every query makes a scan half as slow again. So the other rows are
 copied, once for each version of the data.
 """
 

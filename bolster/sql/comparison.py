@@ -129,6 +129,13 @@ def equal(a: Term, b: Term) -> str:
     return sql.coalesce(by_value, sql.case((identical(a, b), sql.TRUE), (differ, sql.FALSE)))
 
 
+def unequal(a: Term, b: Term) -> str:
+    """The engine can join on `<>`, and not on its spelling with NOT."""
+    same, columns = equal(a, b), (*a.columns(), *b.columns())
+    is_plain = len(columns) == 2 and same == sql.infix("=", *columns)
+    return sql.infix("<>", *columns) if is_plain else sql.not_(same)
+
+
 def member(term: Term, options: list[Term]) -> str:
     """IN. Constants that equal nothing but themselves make one list for the engine to look up."""
 

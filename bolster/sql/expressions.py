@@ -15,6 +15,7 @@ from bolster.sql.relation import LONGEST_REPEATED, Names, Relation, Terms
 from bolster.sql.terms import UNBOUND, Term, boolean, constant, first_bound, single
 
 _SOLUTION = Var(".solution")
+_COMPARISONS = frozenset({"=", "!=", "<", "<=", ">", ">=", "IN"})
 
 
 class Evaluator:
@@ -79,7 +80,13 @@ class Evaluator:
                 "Use SPARQL 1.1's own functions and casts.",
             )
         by_value = name in ON_VALUES or (by_value and name in ("IF", "COALESCE"))
-        result = FUNCTIONS[name](*[self.operand(each, by_value) for each in arguments])
+        operands = [
+            constant(as_mapped(each), compared=True)
+            if name in _COMPARISONS and isinstance(each, Literal)
+            else self.operand(each, by_value)
+            for each in arguments
+        ]
+        result = FUNCTIONS[name](*operands)
         return self.shared(result, always=True) if name in n.VOLATILE else result
 
     def _lookup(self, variable: Var) -> Term:

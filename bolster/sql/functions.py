@@ -18,7 +18,7 @@ from bolster.model.terms import ABSOLUTE_IRI, LANGUAGE, Iri, Literal, resolve
 from bolster.sql import arithmetic, dates, strings, values
 from bolster.sql import text as sql
 from bolster.sql.casts import CASTS
-from bolster.sql.comparison import compare, equal, member
+from bolster.sql.comparison import compare, equal, member, unequal
 from bolster.sql.terms import (
     UNBOUND,
     Term,
@@ -114,7 +114,7 @@ def _signed(operator: str, unary: Callable[[Term], Term]) -> Callable[..., Term]
 # These look only at their arguments' values, so that the spelling of a constant does not matter.
 ON_VALUES: dict[str, Callable[..., Term]] = {
     "=": lambda a, b: boolean(equal(a, b)),
-    "!=": lambda a, b: boolean(sql.not_(equal(a, b))),
+    "!=": lambda a, b: boolean(unequal(a, b)),
     **{operator: _ordering(operator) for operator in ("<", "<=", ">", ">=")},
     "IN": lambda term, *options: boolean(member(term, list(options))),
     "+": _signed("+", arithmetic.plus),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bolster.model.kinds import ANY_LITERAL, TEXT, Kind, Lexical, exact
+from bolster.model.parameters import spelling
 from bolster.model.terms import Literal
 from bolster.sql import regex, values
 from bolster.sql import text as sql
@@ -11,6 +12,7 @@ from bolster.sql.terms import Term, boolean, choose, constant, of, single
 from bolster.vocabulary import DOUBLE, INTEGER, STRING
 
 _PLAIN = sql.string(STRING)
+_SMALL = frozenset(exact(INTEGER, digits) for digits in range(1, 10))
 NO_FLAGS = constant(Literal(""))
 
 
@@ -95,11 +97,20 @@ def substring(term: Term, start: Term, count: Term | None = None) -> Term:
         return sql.when(sql.not_null(position), within)
 
     string, first = _read(term), rounded(start)
+    if count is not None and (at := _small(start)) and (size := _small(count)):
+        arguments = [string.text, f"greatest({at}, 1)", f"greatest({size} + least({at}, 1) - 1, 0)"]
+        return replace(string, text=sql.call("substring", *arguments)).term()
     arguments = [string.text, clamped(first)]
     if count is not None:
         size = sql.infix("-", clamped(sql.infix("+", first, rounded(count))), arguments[1])
         arguments.append(sql.when(sql.not_null(size), f"greatest({size}, 0)"))
     return replace(string, text=sql.call("substring", *arguments), certain=False).term()
+
+
+def _small(number: Term) -> str | None:
+    """An integer that is always set, and needs no clamping."""
+    is_small = len(number.parts) == 1 and not _SMALL.isdisjoint(number.parts)
+    return sql.cast(next(number.columns()), "BIGINT") if is_small and number.certain else None
 
 
 def change_case(function: str) -> Callable[[Term], Term]:
@@ -147,10 +158,15 @@ def _known(*terms: Term) -> list[str] | None:
     return found if len(found) == len(terms) else None
 
 
+@spelling
+def _translated(pattern: Literal, flags: str) -> tuple[str]:
+    return (sql.string(regex.translate(pattern.value, flags)),)
+
+
 def matches(term: Term, pattern: Term, flags: Term = NO_FLAGS) -> Term:
     text = _read(term).text
-    if known := _known(pattern, flags):
-        return boolean(sql.call("regexp_matches", text, sql.string(regex.translate(*known))))
+    if isinstance(pattern.constant, Literal) and TEXT in pattern.parts and (known := _known(flags)):
+        return boolean(sql.call("regexp_matches", text, *_translated(pattern.constant, *known)))
     translated = sql.call("bolster_regex", values.simple(pattern), values.simple(flags))
     return boolean(sql.call("TRY", sql.call("regexp_matches", text, translated)))
 

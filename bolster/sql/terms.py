@@ -95,8 +95,17 @@ def kind_of(value: Constant) -> Kind:
     return Native(value.tag)
 
 
-def constant(value: Constant) -> Term:
+@observing
+def _compared_kind(value: Constant) -> Kind:
     kind = kind_of(value)
+    if isinstance(kind, Native) and kind.datatype == INTEGER:
+        return exact(INTEGER, max(kind.digits, 9))
+    return kind
+
+
+def constant(value: Constant, compared: bool = False) -> Term:
+    """Of an integer that is only `compared`, few digits save nothing: one plan can serve many."""
+    kind = _compared_kind(value) if compared else kind_of(value)
     columns = encode(value, kind)
     assert columns is not None
     return Term({kind: columns}, certain=True, constant=value)
