@@ -50,7 +50,7 @@ EXPERIMENTS = {
         _SQL + _ONTOP,
         queries=lambda run: {"million": tpch.many_rows(int(1e6 * run.scale))},
         procedure=procedures.million_rows,
-        timeout=60,
+        timeout=30,
     ),
     "wrappers": Experiment(
         "Five concepts with 25 wrappers each",

@@ -46,7 +46,7 @@ def compare(
     timeout: float = 10,
     seed: int = 0,
 ) -> Timings:
-    """`timeout` is for peers. The others have a hundred times as long, first runs being cold."""
+    """`timeout` is for peers. The others have twenty times as long, first runs being cold."""
     for system in systems:
         system.warm_up(queries)
     found = {}
@@ -103,7 +103,8 @@ class _Race:
         """Untimed rounds, for as long as some system still gets faster and they are cheap."""
         best = self.round([self.query(self.random)], self.running(), counts=False)
         for system in self.running():
-            if system.is_peer and best[system.name] >= _PATIENCE * self.timeout:
+            # Beside so long a run, what warming up would save is small.
+            if system.is_peer and best[system.name] >= 2 * _PATIENCE * self.timeout:
                 self.timings[system.name].seconds.append(best[system.name])
         spent, soonest = dict(best), time.perf_counter() + _WARM_UP
         while self._patient() and min(spent[each.name] for each in self._patient()) < _WARM_UP:
@@ -139,7 +140,7 @@ class _Race:
         return took
 
     def _ask(self, system: System, cases: list[Case], each):
-        limit = self.timeout if system.is_peer else 100 * self.timeout
+        limit = self.timeout if system.is_peer else 20 * self.timeout
 
         def timed(case: Case):
             start = time.perf_counter()
