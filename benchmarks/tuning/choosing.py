@@ -64,12 +64,16 @@ def figures(data: Data, workload: Workload) -> list[Figure]:
     shapes = [replace(s, samples=seen[s.id]) for s in workspace.monitor.shapes()]
     cycle.analyze(shapes, dict.fromkeys(seen, 1 / len(seen)))
     baselines, order = Baselines(cycle), list(logged.values())
+    used, budget = sum(entry.bytes for entry in cycle.entries.values()), cycle.setting.budget
     choices: dict[str, Routes] = {
         "none": {},
         "Bolster": {shape: each.route for shape, each in knowledge.outcome.shapes.items()},
         "greedy": baselines.greedy(),
-        "ReStore, conservative": baselines.restore(CONSERVATIVE, order),
-        "ReStore, aggressive": baselines.restore(AGGRESSIVE, order),
+        "ReStore, conservative": baselines.restore(CONSERVATIVE, order, used),
+        "ReStore, aggressive": baselines.restore(AGGRESSIVE, order, used),
+        f"ReStore, aggressive, in {budget / used:.1f} times the storage": baselines.restore(
+            AGGRESSIVE, order, budget
+        ),
     }
     times: dict[tuple[str, Route], Timing] = {}
     with systems.sql(data) as sql:
@@ -86,11 +90,22 @@ def figures(data: Data, workload: Workload) -> list[Figure]:
         for name, routes in choices.items()
         if routes
     }
-    ours, restore = speed_ups["Bolster"], max(v for k, v in speed_ups.items() if "ReStore" in k)
+    ours, restore = (
+        speed_ups["Bolster"],
+        max(speed_ups[f"ReStore, {k}"] for k in ("conservative", "aggressive")),
+    )
     return [
         *(Figure(f"Speed-up by the choice of {k}", v, "{:.1f}x") for k, v in speed_ups.items()),
-        Figure("Bolster's speed-up over the better ReStore's", ours / restore, least=2),
-        Figure("Bolster's speed-up over greedy's", ours / speed_ups["greedy"], least=1),
+        Figure(
+            "Bolster's speed-up over the better ReStore's, in equal storage",
+            ours / restore,
+            least=2,
+        ),
+        Figure(
+            "Bolster's speed-up over greedy's, in an equal budget",
+            ours / speed_ups["greedy"],
+            least=1,
+        ),
         *_predictions(cycle, choices["Bolster"], times),
     ]
 

@@ -59,11 +59,11 @@ def figures(data: Data, look_up: Query) -> list[Figure]:
 
 
 def _run(command: list) -> tuple[float, float]:
-    """The seconds of the whole command, and of importing the monitor."""
+    """The seconds of the whole command, and of importing the monitor, whose imports are shared."""
     start = time.perf_counter()
     done = subprocess.run(
         [command[0], "-X", "importtime", *command[1:]], capture_output=True, text=True, check=True
     )
     seconds = time.perf_counter() - start
     (line,) = (each for each in done.stderr.splitlines() if each.endswith("runtime.monitor"))
-    return seconds, int(line.split("|")[1]) / 1e6
+    return seconds, int(line.split()[2]) / 1e6

@@ -35,7 +35,7 @@ class Prices(Section):
 class Tuning(Section):
     enabled: bool = True
     budget: Annotated[str, AfterValidator(_budget)] = "auto"
-    goals: dict[str, Amount] = {"query": 0.35, "latency": 0.6, "loading": 0.01, "storage": 0.04}
+    goals: dict[str, Amount] = {"query": 0.3, "latency": 0.68, "loading": 0.01, "storage": 0.01}
     costs: dict[str, Prices] = {}
     interval: float = Field(default=60, ge=0.1, le=1_000_000)
     half_life: float = Field(default=86_400, ge=1, le=1e9)

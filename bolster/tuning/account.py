@@ -84,18 +84,14 @@ class Account:
 
     def _objection(self, name: str) -> Reasons:
         served = [d for d in self._flow.demands.values() if (name,) in d.paths]
-        trials = [
-            (self._forecast.seconds(demand, ()), measured)
-            for demand in served
-            if (measured := self._forecast.measured(demand, (name,)))
-        ]
-        predicted = sum(untuned - measured.predicted for untuned, measured in trials)
-        gain = sum(untuned - measured.seconds for untuned, measured in trials) if trials else None
+        routes = ((d, route) for d in served for route in d.paths if name in route)
+        trials = [each for pair in routes if (each := self._forecast.measured(*pair))]
+        best = max(trials, key=lambda each: each.untuned - each.seconds, default=None)
         if name in self._cycle.failures:
             reason = f"It could not be built. {self._cycle.failures[name]}"
         elif name not in self._flow.results or not served:
             reason = "No recent query can use it."
-        elif trials and not any(pays(each.seconds, untuned) for untuned, each in trials):
+        elif trials and not any(pays(each.seconds, each.untuned) for each in trials):
             reason = "In a trial, it made no query clearly faster."
         elif all(self._routes.get(demand.shape.id) for demand in served):
             reason = "Other results serve its queries better."
@@ -104,7 +100,9 @@ class Account:
         else:
             share = sum(self._shares[demand.shape.id] for demand in served)
             reason = f"Its queries, {share:.0%} of the workload, gain too little for its storage."
-        return Reasons(reason, (), predicted, gain)
+        if best is None:
+            return Reasons(reason, (), 0, None)
+        return Reasons(reason, (), best.untuned - best.predicted, best.untuned - best.seconds)
 
     def outlooks(self) -> dict[str, Outlook]:
         outlooks = {shape: Outlook(share) for shape, share in self._shares.items()}

@@ -26,6 +26,7 @@ from bolster.tuning.workload import Examiner, heaviest
 
 log = logging.getLogger("bolster")
 _ROUNDS = 8
+_SLOW = 2  # seconds
 _OVERESTIMATE = 4  # times its real size, that an estimate may well be
 _WORTH = 1.02  # times the present gain, that a build on mere hope must promise
 _BEYOND = 1.5  # times the room that it overran, a result is taken to need
@@ -81,26 +82,30 @@ class Cycle:
         self.flow.combine(self.forecast.metrics, self.size, set(self.before))
 
     def _learn_untuned(self, demand: Demand) -> None:
-        timing, known = demand.shape.timings.get(()), self.forecast.measured(demand, ())
+        """By a trial, as routes are timed. For a slow query the monitor's time must do."""
+        if self.forecast.measured(demand, ()):
+            return
+        timing = demand.shape.timings.get(())
         earlier = [m for m in self._knowledge.times.get(demand.shape.id, ()) if not m.route]
-        if timing and timing.typical and timing.runs > (earlier[0].runs if earlier else 0):
-            self._learn_time(demand, (), timing.seconds)
-        elif known is None:
-            try:
-                self._learn_time(demand, (), self._trials.untuned(demand.shape.samples))
-            except BolsterError as error:
-                log.debug("The shape %s is not tuned: %s", demand.shape.id, error)
-                del self.flow.demands[demand.shape.id]
+        try:
+            if timing and timing.seconds > _SLOW and not earlier:
+                seconds = timing.seconds
+            else:
+                seconds = self._trials.untuned(demand.shape.samples)
+            self._learn_time(demand, (), seconds, seconds)
+        except BolsterError as error:
+            log.debug("The shape %s is not tuned: %s", demand.shape.id, error)
+            del self.flow.demands[demand.shape.id]
 
     def _forget_surprises(self, demand: Demand) -> None:
         times = self._knowledge.times.get(demand.shape.id, [])
         for measured in surprises(demand.shape, times):
             times.remove(measured)
 
-    def _learn_time(self, demand: Demand, route: Route, seconds: float) -> None:
+    def _learn_time(self, demand: Demand, route: Route, seconds: float, untuned: float) -> None:
         work, timing = dict(self.flow.work(demand, route)), demand.shape.timings.get(route)
         predicted = self.forecast.predicted(demand, route)
-        measured = Measured(route, seconds, work, predicted, timing.runs if timing else 0)
+        measured = Measured(route, seconds, work, predicted, untuned, timing.runs if timing else 0)
         self._knowledge.learn_time(demand.shape.id, measured)
 
     def size(self, name: str) -> float:
@@ -231,9 +236,9 @@ class Cycle:
             ):
                 untuned = self.forecast.seconds(demand, ())
                 seconds, plain = self._trials.compare(demand.shape.samples, route, untuned)
-                self._learn_time(demand, route, seconds)
+                self._learn_time(demand, route, seconds, plain)
                 if plain != untuned:
-                    self._learn_time(demand, (), plain)
+                    self._learn_time(demand, (), plain, plain)
                 tried = True
         self.forecast.calibrate()
         return tried

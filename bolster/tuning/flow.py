@@ -19,8 +19,9 @@ from bolster.tuning.workload import Examiner
 
 log = logging.getLogger("bolster")
 _OVERSIZE = 4  # times the budget: no estimate is likely to be so far off
-_PARTS = 8  # of a shape's routes, those that are tried together with others
-_MOST_COMBINED = 12  # routes of each length that are costed for a shape
+_BETTER = 0.9  # of a smaller route's time
+_PARTS = 32  # of a shape's routes, those that are tried together with others
+_MOST_COMBINED = 8
 _LONGEST_ROUTE = 3
 
 
@@ -41,7 +42,7 @@ class Path:
     """A shape's plan by one route."""
 
     plan: n.Plan
-    replaced: frozenset[n.Triple]
+    replaced: Counter[n.Triple]
     work: Work | None = None
 
 
@@ -76,7 +77,7 @@ class Flow:
                 [each.query for each in planned],
                 frozenset(planned[-1].needs),
                 views.floating_variables(plan, self._examiner.tables),
-                {(): Path(self._examiner.optimized(plan), frozenset())},
+                {(): Path(self._examiner.optimized(plan), Counter())},
             )
 
     def add_candidates(self, built: Iterable[views.Option], budget: float) -> None:
@@ -122,25 +123,15 @@ class Flow:
         rewritten = views.rewritten(query, candidates, demand.floating)
         if set(views.used(rewritten)) == set(route):
             plan = self._examiner.optimized(self._runtime.unfold(rewritten))
-            demand.paths[route] = Path(plan, frozenset(_triples(query) - _triples(rewritten)))
+            demand.paths[route] = Path(plan, _triples(query) - _triples(rewritten))
 
     def combine(self, metrics: Metrics, size: Callable[[str], float], built: set[str]) -> None:
         """Adds routes through several results, where each stands for another part of the query."""
         for demand in self.demands.values():
             for length in range(2, _LONGEST_ROUTE + 1):
-                seconds = {
-                    route: metrics.seconds(self.work(demand, route)) for route in demand.paths
-                }
-                parts = _efficient(demand, seconds, size, built)
-                hopes: dict[frozenset[str], tuple[float, Route]] = {}
-                for first, last in permutations(parts, 2):
-                    a, b = demand.paths[first].replaced, demand.paths[last].replaced
-                    route = first + last
-                    # The last may also fit in several places, of which the first takes some.
-                    if len(last) == 1 and len(set(route)) == length and (a.isdisjoint(b) or a < b):
-                        hope = seconds[first] * seconds[last] / seconds[()]
-                        hopes.setdefault(frozenset(route), (hope * (1 if a < b else 0.5), route))
-                for _, route in sorted(hopes.values())[:_MOST_COMBINED]:
+                seconds = {r: metrics.seconds(self.work(demand, r)) for r in demand.paths}
+                ranks = _efficient(demand, seconds, size, built)
+                for route in _promising(demand, seconds, ranks, length):
                     self.add_path(demand, route)
 
     def work(self, demand: Demand, route: Route) -> Work:
@@ -165,21 +156,43 @@ class Flow:
 
 def _efficient(
     demand: Demand, seconds: Mapping[Route, float], size: Callable[[str], float], built: set[str]
-) -> list[Route]:
-    """The routes that save time, but for those that a smaller one for the same part beats."""
-    by_part: dict[frozenset[n.Triple], list[Route]] = {}
+) -> dict[Route, int]:
+    """The routes that save time, unless a smaller one for the same part does as well.
+
+    Each has its rank by speed among those for its part of the query.
+    """
+    by_part: dict[object, list[Route]] = {}
     for route in sorted(seconds, key=lambda route: (sum(map(size, route)), route)):
-        rivals = by_part.setdefault(demand.paths[route].replaced, [])
-        best = min(seconds[each] for each in ((), *rivals))
-        if seconds[route] < 0.9 * best or (route and built.issuperset(route)):
+        rivals = by_part.setdefault(frozenset(demand.paths[route].replaced.items()), [])
+        best = min([seconds[()], *(_BETTER * seconds[each] for each in rivals)])
+        if seconds[route] < best or (route and built.issuperset(route)):
             rivals.append(route)
-    # Each part's quickest comes before any part's second.
     ranked = [
         (rank, seconds[route], route)
         for routes in by_part.values()
         for rank, route in enumerate(sorted(routes, key=seconds.__getitem__))
     ]
-    return [route for *_, route in sorted(ranked)[: 2 * _PARTS]]
+    return {route: rank for rank, _, route in sorted(ranked)[:_PARTS]}
+
+
+def _promising(
+    demand: Demand, seconds: Mapping[Route, float], ranks: Mapping[Route, int], length: int
+) -> list[Route]:
+    """Some for their speed, and some of each part's quickest, lest all be variants of one."""
+    whole = _triples(demand.queries[-1])
+    hopes: dict[frozenset[str], tuple[float, int, Route]] = {}
+    for first, last in permutations(ranks, 2):
+        a, b = demand.paths[first].replaced, demand.paths[last].replaced
+        # Rewriting may restate a pattern that it leaves, so that a small overlap tells nothing.
+        route, is_apart = first + last, 2 * (a + b - whole).total() < min(a.total(), b.total())
+        # If not apart, the last may fit in several places, and the first in one of them.
+        if len(last) == 1 and len(route) == len(set(route)) == length and (is_apart or a < b):
+            hope = seconds[last] - (seconds[()] - seconds[first]) * is_apart
+            hopes.setdefault(frozenset(route), (hope, ranks[first] + ranks[last], route))
+    ordered = sorted(hopes.values())
+    quickest = [each for each in ordered if not each[1]]
+    chosen = ordered[:_MOST_COMBINED] + quickest[:_MOST_COMBINED]
+    return list(dict.fromkeys(route for *_, route in chosen))
 
 
 def _triples(query: n.Query) -> Counter[n.Triple]:

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Mapping
 
 from bolster.runtime.monitor import Route
-from bolster.tuning.choice import Need, Way
+from bolster.tuning.choice import Need, Way, pays
 from bolster.tuning.costs.estimator import bytes_read
 from bolster.tuning.costs.goals import Holding, Run
 from bolster.tuning.costs.metrics import DUCKDB, Metrics, calibrated
@@ -54,7 +54,7 @@ class Forecast:
         error, weight = 0.0, _DOUBT
         for each in self._knowledge.times.get(demand.shape.id, ()):
             modelled = self.metrics.seconds(each.work)
-            likeness = min(seconds / modelled, modelled / seconds)
+            likeness = min(seconds / modelled, modelled / seconds) ** 2
             error += likeness * math.log(each.seconds / modelled)
             weight += likeness
         return seconds * math.exp(error / weight)
@@ -83,20 +83,30 @@ class Forecast:
             for name in {name for route in demand.paths for name in route if name in usable}:
                 reads[name] += demand.shape.frequency
         # After each change of its sources, at least one query finds a result out of date.
-        chances = {
-            name: self._flow.results[name].option.candidate.coverage
-            * max(1 - self.changes_of(name) / max(count, 1e-9), 0)
-            for name, count in reads.items()
-        }
+        fresh = {n: max(1 - self.changes_of(n) / max(count, 1e-9), 0) for n, count in reads.items()}
         needs = []
         for demand in self._flow.demands.values():
             ways = []
             for route in demand.paths:
+                tried = self.measured(demand, route)
+                if tried and not pays(tried.seconds, tried.untuned):
+                    continue
                 if route and all(name in usable for name in route):
                     run = self._run(demand, route, 1 if all(usable[n] for n in route) else handicap)
-                    ways.append(Way(route, run, math.prod(chances[name] for name in route)))
+                    ways.append(
+                        Way(
+                            route,
+                            run,
+                            math.prod(fresh[n] * self._coverage(demand, n) for n in route),
+                        )
+                    )
             needs.append(Need(demand.shape.id, demand.frequency, self._run(demand, (), 1), ways))
         return needs
+
+    def _coverage(self, demand: Demand, name: str) -> float:
+        """Of a narrowed result. Each sample that it holds makes a miss less likely."""
+        miss = 1 - self._flow.results[name].option.candidate.coverage
+        return 1 - miss / max(len(demand.queries) / 2, 1)
 
     def _run(self, demand: Demand, route: Route, factor: float) -> Run:
         return Run(self.seconds(demand, route) * factor, bytes_read(self._flow.work(demand, route)))

@@ -32,7 +32,8 @@ class Measured:
     seconds: float
     work: dict[str, float]
     predicted: float  # before it was measured
-    runs: int = 0  # by this route that the monitor had seen by then
+    untuned: float  # what the same trial took on the sources
+    runs: int  # by this route that the monitor had seen by then
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from bolster.tuning.trials import Trials
+from bolster.tuning.trials import Spent, Trials
 from tests.tuning.shop import make_shop
 
 
@@ -20,7 +20,9 @@ def root(pristine, tmp_path):
 def stopwatch(monkeypatch):
     """Trials take the times that the test says, so that no busy machine decides an outcome."""
     seconds = {"tuned": 0.0001, "untuned": 0.02}
-    monkeypatch.setattr(
-        Trials, "_time", lambda _, __, route, ___: seconds["tuned" if route else "untuned"]
-    )
+
+    def run(_, question, route, limit):
+        return Spent(*[seconds["tuned" if route else "untuned"]] * 2)
+
+    monkeypatch.setattr(Trials, "_run", run)
     return seconds

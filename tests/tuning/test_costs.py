@@ -27,6 +27,8 @@ ROWS = {
     "?m { ?s :day ?d } GROUP BY (MONTH(?d) AS ?m)": "SELECT DISTINCT month(day) FROM sales",
     "* { { ?s :item ?v } UNION { ?s :amount ?v } }": "FROM sales UNION ALL FROM sales",
     "* { ?p :town ?t OPTIONAL { ?s :shop ?p ; :item 1 } }": f"{JOINED} WHERE item = 1",
+    "* { ?p :shopId ?k ; :town ?t { SELECT ?t (MIN(?j) AS ?m) { [] :shopId ?j ; :town ?t } "
+    "GROUP BY ?t } FILTER(?k = ?m) }": "SELECT DISTINCT town FROM shops",
     "* { ?s :item ?i } LIMIT 5": "FROM sales LIMIT 5",
 }
 

@@ -29,6 +29,7 @@ class Variable:
     columns: int = 1
     sample: tuple[Value, ...] = ()
     origins: tuple[Origin, ...] = ()  # the scans that have it
+    among: float = 0  # of a MIN or MAX: the values of its group, one of which equals it
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,7 @@ def resized(estimate: Estimate, rows: float) -> Estimate:
     for name, v in estimate.variables.items():
         left = v.distinct * (1 - lost ** max(estimate.rows / v.distinct, 1))
         variables[name] = Variable(
-            max(left, 1), v.domain, v.length, v.packed, v.columns, v.sample, v.origins
+            max(left, 1), v.domain, v.length, v.packed, v.columns, v.sample, v.origins, v.among
         )
     return Estimate(rows, variables, estimate.dependencies)
 
@@ -60,6 +61,8 @@ def selectivity(estimate: Estimate, test: n.Expression) -> float:
         return 0.5
     variables = mentioned_by(test)
     each = 1 / max((estimate[v].domain for v in variables), default=1)
+    if extremes := [estimate[v].among for v in variables if estimate[v].among]:
+        each = 1 / min(extremes) if len(variables) > 1 else each
     is_plain = not any(isinstance(arg, n.Call) for arg in test.args)
     if test.name in ("=", "SAMETERM", "IN") and is_plain and each < 1 / _FEW:
         return min(each * (len(test.args) - 1), 1)
@@ -128,9 +131,16 @@ def join_rows(left: Estimate, right: Estimate) -> float:
     shared = left.variables.keys() & right.variables.keys()
     sides = [[side[name] for name in _essential(side, shared)] for side in (left, right)]
     domains = [_product(side, [v.domain for v in side]) for side in sides]
+    if len(shared) > 1:  # along foreign keys, the largest table has a row for each combination
+        domains = [min(d, _largest(side)) for d, side in zip(domains, (left, right), strict=True)]
     # Several columns of one table on each side are a foreign key, with the smaller's values.
     is_key = all(len(side) > 1 and _common(side) for side in sides)
     return left.rows * right.rows / (min(domains) if is_key else max(domains))
+
+
+def _largest(estimate: Estimate) -> float:
+    scanned = (rows for each in estimate.variables.values() for rows, _ in each.origins)
+    return max(estimate.rows, 1, *scanned)
 
 
 def united(parts: Sequence[Estimate]) -> Estimate:
@@ -166,7 +176,8 @@ def grouped(
         if aggregate.name != "COUNT":
             values *= combinations(estimate, sources)
         distinct = max(min(values, rows), 1)
-        variables[aggregate.variable] = Variable(distinct, distinct)
+        among = size if aggregate.name in ("MIN", "MAX") else 0
+        variables[aggregate.variable] = Variable(distinct, distinct, among=among)
     dependencies = [(frozenset({key}), _settled(estimate, {key})) for key in keys]
     return Estimate(rows, variables, (*dependencies, (frozenset(keys), frozenset(variables))))
 

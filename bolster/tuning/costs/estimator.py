@@ -19,7 +19,8 @@ from bolster.tuning.costs.statistics import TableStatistics, name_of
 Wanted = frozenset[Var]
 Tests = tuple[n.Expression, ...]
 
-_ROW_GROUP = {"source": 120_000, "kept": 25_000}  # the least that is read of a sorted file
+_PLACES = ("source", "kept")
+_ROW_GROUP = 120_000  # of a source: the least that is read of a sorted file
 _WALK = 5  # the steps that a repeated path is taken to have
 # Of a compressed file, in bytes.
 _FILE, _COLUMN, _NUMBER = 400, 300, 3
@@ -34,19 +35,22 @@ class Stored:
 
     def bytes(self) -> float:
         rows, total = max(self.estimate.rows, 1), float(_FILE)
+        group = min(rows, _kept_group(rows))
         for name, variable in self.estimate.variables.items():
             value = variable.packed or _NUMBER * variable.columns
             runs = rows
             if name in self.order:
                 prefix = self.order[: self.order.index(name) + 1]
                 runs = min(rows, 2 * c.combinations(self.estimate, prefix))
-            # Each row group has its own dictionary.
-            groups = max(runs / _ROW_GROUP["source"], 1)
-            dictionary = (
-                variable.distinct * groups * value + runs * math.log2(variable.distinct) / 8
-            )
-            total += _COLUMN + min(runs * value, dictionary)
+            # Each row group has its own dictionary, if its values repeat enough for one.
+            own = max(min(variable.distinct, runs * group / rows), 1)
+            dictionary = own * value * rows / group + runs * math.log2(own) / 8
+            total += _COLUMN + (dictionary if own <= _kept_group(rows) / 4 else rows * value)
         return total
+
+
+def _kept_group(rows: float) -> float:
+    return min(max(rows / 64, _ROW_GROUP / 16), _ROW_GROUP)
 
 
 def estimate(
@@ -61,7 +65,7 @@ def estimate(
 
 def bytes_read(work: Work) -> float:
     """Before compression."""
-    return sum(8 * work.get(f"{p} value", 0) + work.get(f"{p} text byte", 0) for p in _ROW_GROUP)
+    return sum(8 * work.get(f"{p} value", 0) + work.get(f"{p} text byte", 0) for p in _PLACES)
 
 
 def returning(work: Work, rows: float, columns: int) -> Work:
@@ -190,7 +194,8 @@ class _Estimator:
         self, whole: Estimate, wanted: Wanted, tests: Tests, order: Sequence[Var], place: str
     ) -> Estimate:
         """Tests of the first columns that a file is sorted by skip most of its row groups."""
-        narrowed, pieces, group = whole, 1.0, _ROW_GROUP[place]
+        narrowed, pieces = whole, 1.0
+        group = _kept_group(whole.rows) if place == "kept" else _ROW_GROUP
         for name in order:
             own = [test for test in tests if mentioned_by(test) == {name} and _is_range(test)]
             for test in own:
@@ -202,7 +207,7 @@ class _Estimator:
         self.work[f"{place} scan"] += 1
         self.work[f"{place} value"] += rows * sum(variable.columns for variable in read)
         # Few texts are a dictionary, of which only numbers are read.
-        lengths = (v.length for v in read if v.distinct > min(whole.rows, group) / 5)
+        lengths = (v.length for v in read if v.distinct > min(whole.rows, group) / 4)
         self.work[f"{place} text byte"] += rows * sum(lengths)
         return self._tested(whole, tests, rows / max(whole.rows, 1))
 
@@ -304,7 +309,7 @@ def _conjuncts(condition: n.Expression) -> Tests:
 def _is_range(test: n.Expression) -> bool:
     return (
         isinstance(test, n.Call)
-        and test.name in ("=", "SAMETERM", "IN", "<", "<=", ">", ">=")
+        and test.name in ("=", "SAMETERM", "IN", "<", "<=", ">", ">=", "STRSTARTS")
         and not any(isinstance(arg, n.Call) for arg in test.args)
     )
 
