@@ -62,6 +62,7 @@ class Folder:
             )
         self._looking = threading.Lock()
         self._version: tuple[object, dict[str, Stamp]] = (None, {})
+        self._is_known = False
         self._notifier: Notifier | None = None
         self._polled: dict[str, Stamp | None] = {}
 
@@ -111,9 +112,11 @@ class Folder:
         """It differs after any edit, also one that adds a file and then removes it."""
         with self._looking:
             # A folder that is replaced, or a file that cannot be watched, shows only in its stamp.
-            is_quiet = self._notifier is not None and self._notifier.is_quiet()
+            was_known, self._is_known = self._is_known, False  # should this be interrupted
+            is_quiet = self._notifier is not None and self._notifier.is_quiet() and was_known
             if not is_quiet or any(current_stamp(p) != s for p, s in self._polled.items()):
                 self._look()
+            self._is_known = True
             return self._version
 
     def _look(self) -> None:
@@ -128,15 +131,15 @@ class Folder:
         folders = (f"{part}/." for part in parts if os.path.isdir(part))  # through any link
         watch = notifier.watch if notifier and all(map(notifier.watch, folders)) else None
         polled = {part: current_stamp(part) for part in parts}
-        self._version = tuple(polled.values()), self._stamps()
-        for name, stamp in self._version[1].items() if notifier else ():
+        version = tuple(polled.values()), self._stamps()
+        for name, stamp in version[1].items() if notifier else ():
             path = f"{self.root}/{name}"
             if watch and before.get(name) == stamp and path not in self._polled:
                 continue
             # A file has a watch of its own too, for it may be written through another name.
             if not (watch and watch(path) and current_stamp(path) == stamp):
                 polled[path] = stamp
-        self._polled = polled
+        self._version, self._polled = version, polled
 
     def read(self, path: str) -> str:
         return read_text(self.root / path, path)

@@ -178,7 +178,8 @@ class Workspace:
         self._keep_proofs()
 
     def _keep_proofs(self) -> None:
-        self._memo.keep("proofs", self._memo_key, list(self._proofs.known.values()))
+        if self._memo_key:
+            self._memo.keep("proofs", self._memo_key, list(self._proofs.known.values()))
 
     def status(self) -> dict[str, Any]:
         runtime, warning = self.current()

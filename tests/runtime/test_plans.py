@@ -1,6 +1,7 @@
 """A statement that was made for some constants must be right for the others that it serves."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from urllib.parse import quote
 
@@ -158,6 +159,14 @@ def test_random_queries_answer_as_they_do_without_the_cache(seed, tmp_path):
                 shared += 1
                 assert actual == outcome(project, uncached(text), ordered), text
     assert shared
+
+
+def test_threads_that_share_a_shape_get_their_own_answers(shop):
+    def name_of(number):
+        return rows(shop[0].query(f"SELECT ?n {{ <{EX}item/{number}> :at/:name ?n }}"))
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(name_of, IDS * 4)) == [[(item[3],)] for item in ITEMS] * 4
 
 
 def test_a_shape_hides_values_and_keeps_what_the_views_mention(shop):
