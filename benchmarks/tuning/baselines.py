@@ -23,7 +23,7 @@ AGGRESSIVE = (*CONSERVATIVE, "join", "aggregate")
 
 
 class Baselines:
-    """What they build stays on disk for the next, and counts only against its own storage."""
+    """What they build stays on disk for the next, and each has the whole budget to itself."""
 
     def __init__(self, cycle: Cycle) -> None:
         self._cycle, self._flow, self._budget = cycle, cycle.flow, cycle.setting.budget
@@ -32,9 +32,9 @@ class Baselines:
         holdings = {n: cycle.forecast.holding(n, cycle.size(n), True) for n in self._flow.results}
         self._choice = Choice(needs, holdings, frozenset(), cycle.setting.tuning, self._budget)
 
-    def _fits(self, name: str, kept: set[str], storage: int) -> bool:
+    def _fits(self, name: str, kept: set[str]) -> bool:
         """Builds it to know."""
-        room, setting = storage - sum(self._sizes[each] for each in kept), self._cycle.setting
+        room, setting = self._budget - sum(self._sizes[each] for each in kept), self._cycle.setting
         if name not in self._sizes and self._cycle.size(name) <= room:
             option = self._flow.results[name].option
             try:
@@ -54,18 +54,18 @@ class Baselines:
             if gain <= 0:
                 break
             left.remove(item)
-            if self._fits(names[item], {names[each] for each in chosen}, self._budget):
+            if self._fits(names[item], {names[each] for each in chosen}):
                 chosen |= {item}
         return self._choice.routes(frozenset(names[item] for item in chosen))
 
-    def restore(self, kinds: tuple[str, ...], order: list[str], storage: int) -> Routes:
+    def restore(self, kinds: tuple[str, ...], order: list[str]) -> Routes:
         """`order` has the shapes as they were asked."""
         kept: set[str] = set()
         for demand in (self._flow.demands[shape] for shape in order):
             for name in self._outputs(demand, kinds):
                 # To save its time, it need not build what it would evict at once.
                 used = names_in(self._choice.routes(frozenset({*kept, name})))
-                if name in used - kept and self._fits(name, used - {name}, storage):
+                if name in used - kept and self._fits(name, used - {name}):
                     kept = used
         return self._choice.routes(frozenset(kept))
 

@@ -64,16 +64,12 @@ def figures(data: Data, workload: Workload) -> list[Figure]:
     shapes = [replace(s, samples=seen[s.id]) for s in workspace.monitor.shapes()]
     cycle.analyze(shapes, dict.fromkeys(seen, 1 / len(seen)))
     baselines, order = Baselines(cycle), list(logged.values())
-    used, budget = sum(entry.bytes for entry in cycle.entries.values()), cycle.setting.budget
     choices: dict[str, Routes] = {
         "none": {},
         "Bolster": {shape: each.route for shape, each in knowledge.outcome.shapes.items()},
         "greedy": baselines.greedy(),
-        "ReStore, conservative": baselines.restore(CONSERVATIVE, order, used),
-        "ReStore, aggressive": baselines.restore(AGGRESSIVE, order, used),
-        f"ReStore, aggressive, in {budget / used:.1f} times the storage": baselines.restore(
-            AGGRESSIVE, order, budget
-        ),
+        "ReStore, conservative": baselines.restore(CONSERVATIVE, order),
+        "ReStore, aggressive": baselines.restore(AGGRESSIVE, order),
     }
     times: dict[tuple[str, Route], Timing] = {}
     with systems.sql(data) as sql:
@@ -97,13 +93,13 @@ def figures(data: Data, workload: Workload) -> list[Figure]:
     return [
         *(Figure(f"Speed-up by the choice of {k}", v, "{:.1f}x") for k, v in speed_ups.items()),
         Figure(
-            "Bolster's speed-up over the better ReStore's, in equal storage",
+            "Bolster's speed-up over the better ReStore's",
             ours / restore,
             least=2,
         ),
         Figure(
-            "Bolster's speed-up over greedy's, in an equal budget",
-            ours / speed_ups["greedy"],
+            "Bolster's speed-up over greedy's",
+            round(ours / speed_ups["greedy"], 2),
             least=1,
         ),
         *_predictions(cycle, choices["Bolster"], times),

@@ -35,11 +35,11 @@ class Prices(Section):
 class Tuning(Section):
     enabled: bool = True
     budget: Annotated[str, AfterValidator(_budget)] = "auto"
-    goals: dict[str, Amount] = {"query": 0.3, "latency": 0.68, "loading": 0.01, "storage": 0.01}
+    goals: dict[str, Amount] = {"query": 0.3, "latency": 0.69, "loading": 0.005, "storage": 0.005}
     costs: dict[str, Prices] = {}
     interval: float = Field(default=60, ge=0.1, le=1_000_000)
     half_life: float = Field(default=86_400, ge=1, le=1e9)
-    hysteresis: float = Field(default=0.1, ge=0, le=10)
+    hysteresis: float = Field(default=0.05, ge=0, le=10)
     restarts: int = Field(default=24, ge=1, le=10_000)
     seed: int = 0
 

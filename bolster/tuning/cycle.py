@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bolster import settings
-from bolster.errors import BolsterError
+from bolster.errors import BolsterError, StateError
 from bolster.runtime import Runtime
 from bolster.runtime.monitor import Route, Shape
 from bolster.sources.prepared import Progress
@@ -19,7 +19,7 @@ from bolster.tuning.due import surprises
 from bolster.tuning.flow import Demand, Flow
 from bolster.tuning.forecast import Forecast
 from bolster.tuning.knowledge import Knowledge, Measured, Size
-from bolster.tuning.pace import Cancelled, Pace
+from bolster.tuning.pace import Pace
 from bolster.tuning.trials import Trials
 from bolster.tuning.views.store import Entry, Stopped, Store, TooBig
 from bolster.tuning.workload import Examiner, heaviest
@@ -114,8 +114,10 @@ class Cycle:
     def was_fresh(self, name: str) -> bool:
         return name in self._ready and name not in self.built
 
-    def choice(self, among: set[str] | None = None, hopes: Mapping[str, float] = {}) -> Choice:
-        """`hopes` are sizes to assume."""
+    def choice(
+        self, among: set[str] | None = None, hopes: Mapping[str, float] = {}, is_tried: bool = False
+    ) -> Choice:
+        """`hopes` are sizes to assume. With `is_tried`, only routes that were measured count."""
         tuning = self.setting.tuning
         names = self.flow.results.keys() - self.failures.keys() if among is None else among
         usable = {name: name in self._ready for name in names}
@@ -123,7 +125,7 @@ class Cycle:
             name: self.forecast.holding(name, hopes.get(name) or self.size(name), is_ready)
             for name, is_ready in usable.items()
         }
-        needs = self.forecast.needs(usable, 1 + tuning.hysteresis)
+        needs = self.forecast.needs(usable, 1 + tuning.hysteresis, is_tried)
         return Choice(needs, holdings, frozenset(self.before), tuning, self.setting.budget)
 
     def plan(self, among: set[str] | None = None) -> Routes:
@@ -140,8 +142,7 @@ class Cycle:
                 if not (self._build(routes) | self._try(routes) or self._explore(routes)):
                     break
             else:
-                while self._try(routes := self.plan(among=self._ready)):
-                    pass
+                routes = self._settle()
             self._store.route(routes)
             published = routes
         finally:
@@ -149,6 +150,12 @@ class Cycle:
             for name in self.entries.keys() - wanted:
                 self._drop(name)
         return published
+
+    def _settle(self) -> Routes:
+        """The best of what is built, when there is no more time to build."""
+        self._try(self.plan(among=self._ready))
+        choice = self.choice(among=self._ready, is_tried=True)
+        return choice.routes(choice.best())
 
     def _build(self, routes: Routes) -> bool:
         """The largest first, so that a wrong estimate shows while there is room to absorb it."""
@@ -206,7 +213,8 @@ class Cycle:
         try:
             return self._store.build(self._runtime, option, most_bytes, stop, is_background)
         except Stopped:
-            raise Cancelled from None
+            self._pace.pause()  # which ends the cycle if the server is stopping
+            raise StateError("One of its wrappers was removed meanwhile") from None
 
     def _take_in(self, entry: Entry) -> None:
         self.entries[entry.name] = entry

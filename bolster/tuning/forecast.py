@@ -76,7 +76,9 @@ class Forecast:
     def changes_of(self, name: str) -> float:
         return sum(self._changes.get(each, 0) for each in self._flow.results[name].wrappers)
 
-    def needs(self, usable: Mapping[str, bool], handicap: float) -> list[Need]:
+    def needs(
+        self, usable: Mapping[str, bool], handicap: float, is_tried: bool = False
+    ) -> list[Need]:
         """`usable` tells whether each result is built. If not, it is `handicap` times as slow."""
         reads = dict.fromkeys(usable, 0.0)
         for demand in self._flow.demands.values():
@@ -89,7 +91,7 @@ class Forecast:
             ways = []
             for route in demand.paths:
                 tried = self.measured(demand, route)
-                if tried and not pays(tried.seconds, tried.untuned):
+                if not pays(tried.seconds, tried.untuned) if tried else is_tried:
                     continue
                 if route and all(name in usable for name in route):
                     run = self._run(demand, route, 1 if all(usable[n] for n in route) else handicap)

@@ -12,7 +12,7 @@ from bolster.tuning.attention import Attention
 from bolster.tuning.costs.statistics import TableStatistics
 
 _MOST_SIZES = 1000
-_MOST_TIMES = 12  # for each shape
+_MOST_TIMES = 32  # for each shape
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from typing import NamedTuple
 
 from bolster.algebra.nodes import Form
-from bolster.engines.duck import abandoned
+from bolster.engines.watch import abandoned
 from bolster.errors import BolsterError
 from bolster.results.answer import Question
 from bolster.results.formats import Format, format_named

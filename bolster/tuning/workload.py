@@ -68,7 +68,8 @@ class Examiner:
             for name, keys in keys_read([plan]).items():
                 if table := facts.tables.get(name):
                     self._pause()
-                    self.statistics[name] = gather(table, keys, self.statistics.get(name), session)
+                    read = partial(gather, table, keys, self.statistics.get(name), session)
+                    self.statistics[name] = session.supervise(read, timed=False)
 
         try:
             self.runtime.on_tables(plan, look)

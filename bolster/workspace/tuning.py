@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 
 from bolster.catalog import decisions
+from bolster.engines.watch import abandoned
 from bolster.errors import BolsterError, InvalidInput
 from bolster.scheduler import Loop
 from bolster.tuning.pace import Cancelled, Pace
@@ -57,6 +58,7 @@ class Tuning:
             self._has_started = True
             return None
         start = time.monotonic()
+        abandoned.set(self._loop.stopping.is_set)  # for this thread's statements
         with suppress(Cancelled):
             self.tune_if_due()
         return max(self._settings.interval, _REST * (time.monotonic() - start))

@@ -37,6 +37,18 @@ BY_ITEM = (
     """SELECT item, count(*) n FROM sales WHERE amount > {0}
         GROUP BY item ORDER BY n DESC, item LIMIT 3""",
 )
+ODD_QUERIES = [
+    "ASK {}",
+    "SELECT * { ?s :nothing ?o }",
+    "SELECT * { ?s ?p ?o }",
+    "SELECT * { ?s :shop+ ?o }",
+    "SELECT * { VALUES ?x {} ?s :item ?x }",
+    "SELECT * { ?s :item ?i MINUS { ?s :amount 1 } FILTER NOT EXISTS { ?s :amount 2 } }",
+    'SELECT * { ?s :town ?t FILTER(?t > 1 || 1 / 0 = SUBSTR(?t, "x") || ?t IN ()) }',
+    "SELECT (COUNT(DISTINCT ?i) AS ?n) { ?s :item ?i } LIMIT 0",
+    "CONSTRUCT { ?s :item 1 } { GRAPH ?g { ?s :item ?i } }",
+    "DESCRIBE ?s { ?s :shopId 1 }",
+]
 
 
 def make_shop(root, sales=SALES):

@@ -12,7 +12,7 @@ from bolster.tuning.costs.estimator import estimate
 from bolster.tuning.costs.goals import Holding, Run
 from bolster.tuning.costs.metrics import DUCKDB, Metrics, calibrated
 from bolster.tuning.workload import Examiner
-from tests.tuning.shop import by_sql, make_shop
+from tests.tuning.shop import ODD_QUERIES, by_sql, make_shop
 
 JOINED = "FROM sales JOIN shops ON shop = shops.id"
 ROWS = {
@@ -54,21 +54,7 @@ def test_rows_are_carried_through_the_operators(query, estimated):
     assert real / 1.6 < estimated(f"SELECT {query}")[0].rows < real * 1.6
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "ASK {}",
-        "SELECT * { ?s :nothing ?o }",
-        "SELECT * { ?s ?p ?o }",
-        "SELECT * { ?s :shop+ ?o }",
-        "SELECT * { VALUES ?x {} ?s :item ?x }",
-        "SELECT * { ?s :item ?i MINUS { ?s :amount 1 } FILTER NOT EXISTS { ?s :amount 2 } }",
-        'SELECT * { ?s :town ?t FILTER(?t > 1 || 1 / 0 = SUBSTR(?t, "x") || ?t IN ()) }',
-        "SELECT (COUNT(DISTINCT ?i) AS ?n) { ?s :item ?i } LIMIT 0",
-        "CONSTRUCT { ?s :item 1 } { GRAPH ?g { ?s :item ?i } }",
-        "DESCRIBE ?s { ?s :shopId 1 }",
-    ],
-)
+@pytest.mark.parametrize("query", ODD_QUERIES)
 def test_any_plan_has_a_cost(query, estimated):
     result, work = estimated(query)
     assert 0 <= result.rows < 1e9
@@ -117,5 +103,5 @@ def test_a_cost_of_the_users_own():
 
 
 def test_hysteresis_keeps_a_near_tie():
-    assert "small" in chosen(["small"], goals={"query": 1})
+    assert "small" in chosen(["small"], goals={"query": 1}, hysteresis=0.1)
     assert chosen(["small"], goals={"query": 1}, hysteresis=0) == {"big"}

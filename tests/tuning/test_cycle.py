@@ -12,7 +12,17 @@ from bolster.tuning.costs.estimator import Stored
 from bolster.tuning.pace import Cancelled, Pace
 from bolster.tuning.views.store import Store
 from tests.support import rows
-from tests.tuning.shop import BY_ITEM, BY_TOWN, SALES, add_sales, ask, is_right, read_by
+from tests.tuning.shop import (
+    BY_ITEM,
+    BY_TOWN,
+    ODD_QUERIES,
+    SALES,
+    add_sales,
+    ask,
+    is_right,
+    make_shop,
+    read_by,
+)
 
 pytestmark = pytest.mark.usefixtures("stopwatch")
 
@@ -145,6 +155,19 @@ def test_a_broken_source_does_not_stop_the_others(root):
         ask(project, query)
     (root / "data/shops.parquet").unlink()
     assert [each["wrappers"] for each in project.tune()["materializations"]] == [["sales"]]
+
+
+@pytest.mark.slow
+def test_a_cycle_takes_any_query(tmp_path):
+    project = opened(make_shop(tmp_path, 3000))
+    asked = [query for query in ODD_QUERIES if "LIMIT" not in query]
+    before = [sorted(project.answer(q, _format(q)).body.read().splitlines()) for q in asked]
+    assert project.tune()["queries"] == len(asked)
+    assert [sorted(project.answer(q, _format(q)).body.read().splitlines()) for q in asked] == before
+
+
+def _format(query):
+    return {"SEL": "csv", "ASK": "json"}.get(query[:3], "nt")
 
 
 def test_with_tuning_off(root):

@@ -157,7 +157,12 @@ def united(parts: Sequence[Estimate]) -> Estimate:
             merge([getattr(part[name], what) for part in having]) for what in ("distinct", "domain")
         )
         origins = tuple((rows, number) for _, number in largest[name].origins[:1])
-        variables[name] = replace(largest[name], distinct=distinct, domain=domain, origins=origins)
+        length, packed = (
+            sum(getattr(part[name], what) * part.rows for part in having) / max(rows, 1)
+            for what in ("length", "packed")
+        )
+        columns, sample = largest[name].columns, largest[name].sample
+        variables[name] = Variable(distinct, domain, length, packed, columns, sample, origins)
     common = [
         d for p in parts[:1] for d in p.dependencies if all(d in o.dependencies for o in parts)
     ]
