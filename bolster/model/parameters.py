@@ -166,7 +166,7 @@ class Trace:
             tuple(tag for tag, _ in keys),
             {number: keys[number] for number in self.pinned},
             tuple((call, outcome) for call, (outcome, _) in self._calls.items()),
-            frozenset(self.met),
+            frozenset(key for key in self.met if key not in self._reserved),
             self._reserved,
         )
 

@@ -23,8 +23,8 @@ _MOST_SHAPES = 10_000
 _LONGEST_TEXT = 100_000
 _MOST_CONSTANTS = 1000
 _MOST_VARIANTS = 48  # of one shape: for other digits, templates, formats and versions of the data
-_BUDGET = 32 * 2**20  # characters of SQL, after which the cache starts again
-_OVERHEAD = 4096  # what a variant counts for beside its SQL
+_BUDGET = 64 * 2**20  # bytes, roughly, after which the cache starts again
+_PER_CHARACTER, _PER_CHECK = 16, 400  # bytes: of a query's text as tokens, and of a guard
 
 Build = Callable[[Planned], Statement]
 
@@ -50,9 +50,8 @@ class Request:
     _planner: Planner
     _key: Hashable = None  # of its shape; None if it is too large to have parameters
     _values: tuple[Constant, ...] = ()  # all of its constants
-    _begun: list[tuple[Trace, Planned]] = field(
-        default_factory=list
-    )  # for one thread to go on with
+    # The trace that told its needs, for one thread to go on with.
+    _begun: list[tuple[Trace, Planned]] = field(default_factory=list)
     _last: tuple[object, Statement] | None = None
 
     @cached_property
@@ -101,7 +100,7 @@ class Plans:
             return Request(question, statement.form, variant.needs, *known, _last=last)
         for trace, planned in self._traces(question):
             if any(map(self._is_live, planned.needs)):
-                self._spend(_OVERHEAD)
+                self._spend(_PER_CHARACTER * len(text))
                 self._live.add(key)
                 break
             return Request(question, planned.query.form, planned.needs, *known, [(trace, planned)])
@@ -169,9 +168,11 @@ class Plans:
                 continue
             if (sql := Holed.of(statement.sql)) is None:
                 return None
-            self._spend(len(statement.sql) + len(request.question.text) + _OVERHEAD)
+            guard, text = trace.guard(), request.question.text
+            checks = len(guard.inputs) + len(guard.calls) + len(guard.met)
+            self._spend(2 * len(statement.sql) + _PER_CHARACTER * len(text) + _PER_CHECK * checks)
             variants = self._variants.setdefault(request._key, deque(maxlen=_MOST_VARIANTS))
-            variants.appendleft(_Variant(trace.guard(), planned.needs, context, statement, sql))
+            variants.appendleft(_Variant(guard, planned.needs, context, statement, sql))
             return replace(statement, sql=sql.filled(trace.fragments))
         return None
 

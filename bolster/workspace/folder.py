@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import BaseFileLock, FileLock
 
@@ -144,14 +144,15 @@ class Folder:
     def read(self, path: str) -> str:
         return read_text(self.root / path, path)
 
-    def settings_stamp(self) -> Stamp | None:
-        return current_stamp(self.root / _SETTINGS)
-
     def settings(self) -> "Settings":
-        from bolster.catalog.documents import validated
         from bolster.settings import Settings
 
-        text = self.read(_SETTINGS) if (self.root / _SETTINGS).exists() else ""
+        if not (self.root / _SETTINGS).exists():  # defaults need no validators, slow to build
+            sections: dict[str, Any] = {k: f.annotation for k, f in Settings.model_fields.items()}
+            return Settings.model_construct(**{k: s.model_construct() for k, s in sections.items()})
+        from bolster.catalog.documents import validated
+
+        text = self.read(_SETTINGS)
 
         def line(keys: tuple[str, ...]) -> int | None:
             found = re.search(rf"(?m)^\W*{re.escape(keys[:2][-1])}\b", text)

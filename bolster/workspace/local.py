@@ -20,7 +20,6 @@ from bolster.runtime import Runtime
 from bolster.runtime.hooks import Hooks
 from bolster.runtime.kept import OnDisk
 from bolster.runtime.monitor import Monitor
-from bolster.settings import Settings
 from bolster.sources.cache import Cache
 from bolster.sources.files import Stamp, current_stamp
 from bolster.sources.prepare import Sources
@@ -47,7 +46,7 @@ class Workspace:
         self.folder, self.state = folder, state
         self._memo = Memo(state.path)
         self._memo_key: object = None  # of the files and the catalogue when this process began
-        self.settings = self._settings()
+        self.settings = folder.settings()
         if not tuning:
             off = self.settings.tuning.model_copy(update={"enabled": False})
             self.settings = self.settings.model_copy(update={"tuning": off})
@@ -63,13 +62,6 @@ class Workspace:
         self.monitor = Monitor(state.path, self.settings.tuning)
         self.kept = OnDisk(state.path, self._open_store)
         self.hooks = Hooks([self.monitor.observe], kept=self.kept)
-
-    def _settings(self) -> Settings:
-        stamp = self.folder.settings_stamp()
-        settings: Settings | None = self._memo.recall("settings", stamp)
-        if settings is None:
-            self._memo.keep("settings", stamp, settings := self.folder.settings())
-        return settings
 
     def _open_store(self) -> "Store":
         from bolster.tuning.views.store import Store

@@ -20,13 +20,12 @@ from typing import Any
 from bolster.sources.cache import replacing
 from bolster.sources.files import current_stamp
 
-_VALUES = ("bolster.model.", "bolster.settings.")
-_CODE = ("", "catalog", "model", "settings", "sparql", "sql")  # that decides what files declare
+_CODE = ("", "catalog", "model", "sparql", "sql")  # that decides what files declare
 
 
 class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] == "bolster" and f"{module}.".startswith(_VALUES):
+        if module.startswith("bolster.model."):
             found = vars(import_module(module)).get(name)
             is_own = isinstance(found, type) and found.__module__ == module
             if is_own and (dataclasses.is_dataclass(found) or hasattr(found, "model_fields")):

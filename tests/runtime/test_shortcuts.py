@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import bolster
+from bolster.workspace.folder import Folder
 from bolster.workspace.memo import Memo
 from tests.support import make_project, rows
 
@@ -106,7 +107,7 @@ def test_a_link_to_data_that_is_led_elsewhere_is_followed(tmp_path):
         assert numbers(project) == expected
 
 
-def test_a_new_process_sees_edits_to_wrappers_and_settings_and_a_lost_catalogue(tmp_path):
+def test_a_new_process_sees_edits_to_wrappers_and_a_lost_catalogue(tmp_path):
     made(tmp_path)
     for factor in (1, 2):
         (tmp_path / "wrappers/w.yaml").write_text(wrapper(factor))
@@ -118,9 +119,13 @@ def test_a_new_process_sees_edits_to_wrappers_and_settings_and_a_lost_catalogue(
     for path in (tmp_path / ".bolster/memo").iterdir():
         path.write_bytes(path.read_bytes()[:-9])
     assert numbers(bolster.open(tmp_path)) == [2]
-    (tmp_path / "bolster.toml").write_text("[engine]\nthreads = 0\n")
-    with pytest.raises(bolster.InvalidInput, match="threads"):
-        bolster.open(tmp_path)
+
+
+def test_no_settings_file_means_what_an_empty_one_does(tmp_path):
+    folder = Folder(made(tmp_path))
+    defaults = folder.settings().model_dump()
+    (tmp_path / "bolster.toml").touch()
+    assert folder.settings().model_dump() == defaults
 
 
 def test_a_memo_counts_only_where_it_was_made_and_holds_only_plain_values(tmp_path):
