@@ -8,10 +8,11 @@ from itertools import cycle, islice
 from random import Random
 
 from benchmarks import systems
-from benchmarks.measure import Timings, compare, geometric_mean
+from benchmarks.measure import Timings, geometric_mean
 from benchmarks.model import Case, Data, Query, System, Unavailable
 from benchmarks.systems.ours import Bolster, copy_of
 from benchmarks.tuning.figures import Figure
+from benchmarks.tuning.passes import in_passes
 
 # Cycles run only when they are asked for, so that none runs during a measurement.
 SETTINGS = '[tuning]\nbudget = "{budget}"\ninterval = 1000000\n'
@@ -74,16 +75,17 @@ def speed(data: Data, workload: Workload, peers: list[str]) -> tuple[list[Figure
         workload.ask(tuned)
         report = tune(tuned)
         others = [stack.enter_context(systems.bolster(copy, name="untuned"))]
-        for name in ("sql", *peers):
+        sql = stack.enter_context(systems.sql(data))
+        for name in peers:
             try:
                 others.append(stack.enter_context(systems.BY_NAME[name](data)))
             except Unavailable as reason:
                 print(f"  {name} is left out: {reason}", file=sys.stderr)
-        timings = compare([tuned, *others], workload.unseen, timeout=3)
+        timings = in_passes(sql, [tuned, *others], workload.unseen)
         storage = json.loads(tuned.api("GET", "/api/tuning", _TIMEOUT))
     right = sum(each["tuned"].status == "ok" for each in timings.values())
     figures = [Figure("Queries answered rightly", right, "{:.0f}", least=len(timings))]
-    for other in others:
+    for other in (sql, *others):
         ratios = speed_ups(timings, "tuned", other.name)
         title = f"Speed-up over {other.name}, geometric mean of {len(ratios)}"
         least = None if other.name == "untuned" else 10
@@ -120,7 +122,7 @@ def shift(data: Data, workload: Workload) -> list[Figure]:
             tune(shifted)
         new.ask(fresh)
         tune(fresh)
-        timings = compare([*servers, stack.enter_context(systems.sql(data))], new.unseen)
+        timings = in_passes(stack.enter_context(systems.sql(data)), servers, new.unseen)
     ratio = geometric_mean(speed_ups(timings, "shifted", "fresh").values())
     title = "Speed two cycles after a shift, over that of a server tuned afresh"
     return [Figure(title, ratio, least=0.9)]
