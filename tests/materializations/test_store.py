@@ -7,6 +7,8 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from random import Random
 
@@ -50,6 +52,38 @@ def test_a_new_shape_reads_a_view_only_if_that_leaves_it_no_join(lab, sales):
     for text, used in ((renamed, True), (wider, False)):
         assert bag(lab.body(text)) == sales.expected(text)
         assert bool(lab.used) == used
+
+
+def test_a_new_shape_does_not_trade_one_scan_for_a_join_with_a_view(lab):
+    pattern = HEAD + "SELECT * { ?s :amount ?amount }"
+    lab.keep([pattern])
+    lab.body(HEAD + "SELECT * { ?s :kind ?kind OPTIONAL { ?s :amount ?amount } }")
+    assert not lab.used
+    lab.body(pattern + " LIMIT 100")
+    assert lab.used
+
+
+@pytest.mark.slow
+def test_queries_stay_right_while_a_view_is_built_and_dropped(lab, sales):
+    entry, expected, done = lab.keep(SAMPLES), sales.expected(UNSEEN), threading.Event()
+
+    def ask():
+        answers = [bag(lab.body(UNSEEN))]
+        while not done.wait(0.005):
+            answers.append(bag(lab.body(UNSEEN)))
+        return answers
+
+    with ThreadPoolExecutor(2) as pool:
+        asking = [pool.submit(ask) for _ in range(2)]
+        try:
+            for _ in range(3):
+                lab.store.drop(entry.name)
+                lab.build(entry.option)
+                lab.build(entry.option, background=True)
+        finally:
+            done.set()
+    assert all(answer == expected for each in asking for answer in each.result())
+    assert_right(lab, sales, used=True)
 
 
 def test_new_constants_share_a_cached_statement(lab):

@@ -1,13 +1,13 @@
 """A pattern as one join under one filter, whatever order and nesting it was written in."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import certain, in_scope
-from bolster.algebra.traverse import bottom_up, subexpressions
+from bolster.algebra.traverse import bottom_up, conjuncts, subexpressions
 from bolster.model.terms import Constant, Iri, Literal, Var
 from bolster.rewriting.paths import expand
 from bolster.tuning.views.constants import is_canonical
@@ -78,14 +78,6 @@ def triple_of(atom: n.Plan) -> n.Triple | None:
 
 def calls(thing: object, names: Collection[str]) -> bool:
     return any(isinstance(part, n.Call) and part.name in names for part in parts(thing))
-
-
-def conjuncts(condition: n.Expression) -> Iterator[n.Expression]:
-    if isinstance(condition, n.Call) and condition.name == "&&":
-        for each in condition.args:
-            yield from conjuncts(each)
-    else:
-        yield condition
 
 
 def connected(name: str, operands: Sequence[n.Expression]) -> n.Expression:

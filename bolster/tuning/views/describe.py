@@ -3,9 +3,9 @@
 from itertools import groupby
 
 from bolster.algebra import nodes as n
-from bolster.algebra.traverse import inputs
+from bolster.algebra.traverse import conjuncts, inputs
 from bolster.model.terms import Iri, Literal, Var, local_name
-from bolster.tuning.views.blocks import Block, conjuncts, plan_of
+from bolster.tuning.views.blocks import Block, plan_of
 from bolster.tuning.views.forms import states_class
 from bolster.vocabulary import STRING
 

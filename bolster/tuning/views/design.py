@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bolster.algebra import nodes as n
+from bolster.algebra.traverse import conjuncts
 from bolster.model.terms import Constant, Literal, Var
-from bolster.tuning.views.blocks import calls, conjuncts, connected, fresh
+from bolster.tuning.views.blocks import calls, connected, fresh
 from bolster.tuning.views.candidate import Candidate, canonical
 from bolster.tuning.views.constants import starts, widened
 from bolster.tuning.views.forms import form_of, variables_of

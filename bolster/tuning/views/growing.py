@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bolster.algebra import nodes as n
 from bolster.algebra.traverse import bottom_up, inputs, walk
-from bolster.model.facts import Claim, Contained, Determined, Disjoint, Facts, Table, Unique
+from bolster.model.facts import Ascii, Claim, Contained, Determined, Disjoint, Facts, Table, Unique
 from bolster.model.kinds import Resource, tag_of, unify
 from bolster.optimizer import optimize
 from bolster.sources.prepared import Prepared
@@ -39,7 +39,7 @@ def grown(
     def holds_for_any_part(claim: Claim) -> bool:
         """The plan must also be right for the old files. Only a foreign key needs all rows."""
         targets = {name for name, _ in claim.whole} if isinstance(claim, Contained) else set()
-        is_known = isinstance(claim, Unique | Disjoint | Determined | Contained)
+        is_known = isinstance(claim, Unique | Disjoint | Determined | Ascii | Contained)
         return is_known and targets.isdisjoint(gained) and facts.holds(claim)
 
     rows = optimize(plan.plan, Facts(facts.tables, holds_for_any_part))

@@ -29,10 +29,13 @@ def rewritten(
 ) -> n.Query:
     """Each candidate in turn takes every place that it fits in what the earlier ones have left.
 
-    With `only_whole`, one is used only where it leaves no triples to join with.
+    With `only_whole`, one is used only where it is all but sure to be faster: it leaves no triples
+    to join with, and unless it is grouped, it stands for all of the query's.
     """
     asked = properties_of(query.plan)
     usable = [c for c in candidates if c.dataset == query.dataset and c.properties <= asked]
+    if only_whole:
+        usable = [each for each in usable if each.partials is not None or each.properties == asked]
 
     def change(site: Site) -> Site:
         for candidate in usable:

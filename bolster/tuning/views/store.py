@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar
 from dataclasses import replace
@@ -63,24 +63,25 @@ class Store:
         with self._lock(FOLDER):
             before = Manifest.read(self._path)
             after = change(before)
-            kept = {entry.file for entry in after.entries.values()}
-            # They go first, so that a full disk cannot keep them.
-            for entry in (
-                each for each in before.entries.values() if each.name not in after.entries
-            ):
-                (self._folder / entry.file).unlink(missing_ok=True)
+            # Those that are dropped go first, so that a full disk cannot keep them.
+            self._remove(
+                before.entries[name] for name in before.entries.keys() - after.entries.keys()
+            )
             if after != before:
                 self._folder.mkdir(exist_ok=True)
                 after.write(self._path)
                 self._known = current_stamp(self._path), after
-            for entry in (each for each in before.entries.values() if each.file not in kept):
-                (self._folder / entry.file).unlink(missing_ok=True)
-                self._sound.pop(entry.file, None)
+
+    def _remove(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            (self._folder / entry.file).unlink(missing_ok=True)
+            self._sound.pop(entry.file, None)
 
     def _sweep(self) -> None:
-        """Removes what a killed build left. No build may be running."""
+        """Removes what builds have replaced or left behind. None may be running."""
         with self._lock(FOLDER):
             kept = {self._path.name, *(entry.file for entry in self._manifest().entries.values())}
+            self._sound = {file: stamp for file, stamp in [*self._sound.items()] if file in kept}
             for path in (each for each in self._folder.glob("*") if each.name not in kept):
                 if path.is_dir():
                     shutil.rmtree(path, ignore_errors=True)

@@ -81,7 +81,13 @@ class Writer:
         codec = "zstd" if draft.stat().st_size > _SMALL else "snappy"
         options = f"COMPRESSION {codec}, ROW_GROUP_SIZE {group}, DICTIONARY_SIZE_LIMIT {group // 4}"
         self._copy(select + (keys and f" ORDER BY {keys}"), path, options, self.max_bytes)
-        layout = (Stored(v, tuple(term.parts.items()), term.certain) for v, term in terms.items())
+        # What turns out to be bound in every row needs no guards when it is rolled up.
+        tests = (f"count(*) = count_if({term.bound()})" for term in terms.values())
+        bound = self.session.row(f"SELECT {', '.join(tests)} FROM {source}")
+        layout = (
+            Stored(variable, tuple(term.parts.items()), term.certain or bool(is_bound))
+            for (variable, term), is_bound in zip(terms.items(), bound, strict=True)
+        )
         return Written(tuple(layout), rows, f"parquet, {codec}")
 
     def _narrowed(self, types: dict[str, str], source: str) -> Iterator[str]:
