@@ -1,5 +1,6 @@
 """The command line. Data goes to stdout; messages and progress go to stderr."""
 
+import atexit
 import gc
 import os
 import sys
@@ -9,14 +10,27 @@ from bolster.cli.imports import without
 from bolster.errors import BolsterError, printable
 
 
+def _leave(status: list[object]) -> None:
+    """Once an answer is out and all is saved, taking the modules apart would only cost time."""
+    if status == [0]:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
 def main() -> None:
     gc.set_threshold(500_000)  # starting up makes many objects, and next to no garbage
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's metadata
+    is_query, status = sys.argv[1:2] == ["query"], list[object]()
+    atexit.register(_leave, status)  # before all others, so that it runs after them
     # Typer sets up each verb that it knows, and this one is run by scripts, again and again.
-    app = import_module(f"bolster.cli.{'queries' if sys.argv[1:2] == ['query'] else 'verbs'}").app
+    app = import_module(f"bolster.cli.{'queries' if is_query else 'verbs'}").app
     try:
         with without("pandas"):
             app(prog_name="bolster")
+    except SystemExit as done:
+        status += [done.code] if is_query else []
+        raise
     except BolsterError as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)

@@ -150,14 +150,16 @@ def test_a_memo_counts_only_where_it_was_made_and_holds_only_plain_values(tmp_pa
 
 def test_a_repeated_command_imports_only_what_it_needs(tmp_path):
     script = """if True:
-        import atexit, json, sys
-        atexit.register(lambda: print(json.dumps(list(sys.modules)), file=sys.stderr))
+        import json, sys
         from bolster.cli import main
-        main()"""
+        try:
+            main()
+        finally:
+            print(json.dumps(list(sys.modules)), file=sys.stderr)"""
     made(tmp_path)
     never = "flask httpx numpy owlready2 pandas prometheus_client rdflib rich sqlglot yaml".split()
     never += [f"bolster.{name}" for name in "evolution interchange server tuning".split()]
-    never += ["bolster.sources.databases", "bolster.catalog.ontology", "bolster.cli.verbs"]
+    never += ["bolster.sources.databases", "bolster.catalog.store", "bolster.cli.verbs"]
     for format, unwanted in (("csv", []), ("table", never), ("json", [*never, "pyarrow"])):
         arguments = ["query", NUMBERS, "--project", tmp_path, "--format", format]
         done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
