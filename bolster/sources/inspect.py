@@ -1,4 +1,7 @@
-"""What some versions of files hold for one wrapper. Each answer is cached."""
+"""What some versions of files hold for one wrapper. Each answer is cached.
+
+The readers are imported where they run, since most queries need only the cache.
+"""
 
 import csv
 import io
@@ -14,11 +17,9 @@ from bolster.engines.duck import Engine, Session
 from bolster.errors import EngineError, InvalidInput, SourceError
 from bolster.model.release import ONTOLOGY
 from bolster.model.wrapper import RECORD_COLUMN, Wrapper
-from bolster.sources import csv_files, rdf_files, readers
 from bolster.sources.archives import file_format, open_bytes
 from bolster.sources.batches import Batch, read_together
 from bolster.sources.cache import Cache, digest
-from bolster.sources.columns import Columns
 from bolster.sources.files import FileVersion, unexpand
 from bolster.sources.parse import Unsettled
 from bolster.sources.piece import Piece
@@ -26,7 +27,6 @@ from bolster.sources.prepared import Progress
 from bolster.sources.problems import Problem, unreadable
 from bolster.sources.raw import Header, Reading, escaped
 from bolster.sources.remote import base_iri
-from bolster.sources.stage import stage
 from bolster.sql import text as sql
 from bolster.vocabulary import ONTOLOGY_GRAPH
 
@@ -49,8 +49,12 @@ def cache_key(wrapper: Wrapper, batch: Batch) -> str:
     return digest(_definition(wrapper), batch)
 
 
-# Reading a CSV file's header again costs less than a cache on disk.
-_csv_header = lru_cache(maxsize=2**16)(csv_files.header)
+@lru_cache(maxsize=2**16)
+def _csv_header(wrapper: Wrapper, file: FileVersion) -> Header:
+    """Reading it again costs less than a cache on disk."""
+    from bolster.sources.csv_layout import layout_of
+
+    return layout_of(wrapper, file).header
 
 
 class Inspector:
@@ -68,6 +72,8 @@ class Inspector:
 
     def header(self, wrapper: Wrapper, file: FileVersion) -> Header | Problem:
         def question(reading: Reading) -> Any:
+            from bolster.sources import readers
+
             found = readers.header(reading)
             return found.names, found.empty, readers.lacking(reading)
 
@@ -81,6 +87,9 @@ class Inspector:
 
     def possible_types(self, wrapper: Wrapper, batch: Batch, names: list[str]) -> list[Types]:
         def question(reading: Reading) -> Types | None:
+            from bolster.sources import readers
+            from bolster.sources.columns import Columns
+
             raw = read_together(reading, batch, readers.read)
             if raw is None or raw.header.empty:
                 return None if raw is None else {}
@@ -140,6 +149,8 @@ class Inspector:
         target = self.cache.path(ONTOLOGY, f"{key}.parquet")
 
         def staged() -> Any:
+            from bolster.sources import rdf_files
+
             with self._engine.session(self.folders()) as session, self._folder() as scratch:
                 stream = io.BytesIO(triples.encode())
                 where = (ONTOLOGY_GRAPH, target, session, scratch)
@@ -183,6 +194,9 @@ class Inspector:
 
 def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Path) -> Piece | None:
     """None for several files that must be staged one by one."""
+    from bolster.sources import csv_files, rdf_files, readers
+    from bolster.sources.stage import stage
+
     wrapper, path = reading.wrapper, Path(reading.file.path)
     if wrapper.is_rdf:
         base = base_iri(reading.file) if wrapper.declaration.read.url else path.as_uri()

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from bolster.errors import EngineError, SourceError
@@ -16,6 +17,7 @@ from bolster.sources.expand import joined_problem
 from bolster.sources.pinning import Pin
 from bolster.sources.problems import Problem
 
+_AT_ONCE = 3  # feeds
 _SERVER_SECONDS = 60  # for which a look at a server's table holds
 
 
@@ -29,8 +31,17 @@ class Guard:
     def look(self, pins: Iterable[Pin], thorough: bool = False) -> None:
         """Takes in what is new in these files."""
         feeds = {feed.iri: (feed, pin) for pin in pins for feed in feeds_of(pin)}
-        looks = (self.profiles.look_at_files(*each, thorough) for each in feeds.values())
-        self.profiles.record(looks)
+
+        def look(each: tuple[Feed, Pin]) -> Look | None:
+            return self.profiles.look_at_files(*each, thorough)
+
+        for feed, _ in list(feeds.values())[:1]:
+            self.profiles.memory(feed)  # read on this thread, which may hold the catalogue
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            found = list(
+                pool.map(look, feeds.values()) if len(feeds) > 1 else map(look, feeds.values())
+            )
+        self.profiles.record(found)
 
     def begin(self, release: Release, previous: Release | None) -> list[Feed]:
         """Forgets the feeds that a release has dropped, and gives those that it has added."""
