@@ -90,6 +90,15 @@ CASES = {
     "drop_join: not where one lacks it": (TARGETS, [(VIPS, "id\n1\n"), LINKED[1]], 2, [(2,)]),
     "drop_join: not a feature's test": (
         "SELECT (COUNT(*) AS ?n) { ?u :link ?t . ?t :a 'x' }", LINKED, 2, [(2,)]),
+    "drop_mistyped: a search of all values": (
+        "SELECT ?o { ?t ?p ?o FILTER(CONTAINS(?o, '1')) }",
+        [(KEYED, "id,a,b\n1,x1,p\n")], 2, [("x1",)]),
+    "drop_mistyped: not where another test may pass": (
+        "SELECT ?o { ?t ?p ?o FILTER(CONTAINS(?o, 'z') || ?o = 1) }",
+        [(KEYED, "id,a,b\n1,x1,p\n")], 4, [(1,)]),
+    "drop_mistyped: not in an OPTIONAL": (
+        "SELECT ?o { { ?t :a ?a OPTIONAL { ?u :id ?o } } VALUES ?o { 'x' } FILTER REGEX(?o, 'x') }",
+        [(KEYED, "id,a,b\n1,x1,p\n")], 2, []),
     "narrow_scans: a wrapper with no rows": (
         STAR, [(KEYED, "id,a,b\n1,x,p\n"), (KEYED, "id,a,b\n")], 1, [("x", "p")]),
 }  # fmt: skip
