@@ -71,9 +71,6 @@ class Cycle:
         for name, entry in self.before.items():
             if name in self.flow.results and self._store.is_fresh(self._runtime, entry):
                 self._take_in(entry)
-        for name, size in self._knowledge.sizes.items():
-            if (result := self.flow.results.get(name)) and name not in self._ready:
-                self.flow.resize(name, size.rows * result.estimated_rows / size.estimated_rows)
         self.forecast.calibrate()
         for demand in list(self.flow.demands.values()):
             self._learn_untuned(demand)

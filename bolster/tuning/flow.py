@@ -1,6 +1,7 @@
 """Analyze: the workload as one flow graph, from wrappers through candidates to queries."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,9 +20,10 @@ from bolster.tuning.workload import Examiner
 
 log = logging.getLogger("bolster")
 _OVERSIZE = 4  # times the budget: no estimate is likely to be so far off
+_HARMLESS = 1.3  # times the untuned time: a part that is no help alone may be with another
 _BETTER = 0.9  # of a smaller route's time
 _PARTS = 32  # of a shape's routes, those that are tried together with others
-_MOST_COMBINED = 8
+_MOST_COMBINED = 10
 _LONGEST_ROUTE = 3
 
 
@@ -42,7 +44,7 @@ class Path:
     """A shape's plan by one route."""
 
     plan: n.Plan
-    replaced: Counter[n.Triple]
+    replaced: Counter[object]  # the triple patterns that its results stand for
     work: Work | None = None
 
 
@@ -123,7 +125,7 @@ class Flow:
         rewritten = views.rewritten(query, candidates, demand.floating)
         if set(views.used(rewritten)) == set(route):
             plan = self._examiner.optimized(self._runtime.unfold(rewritten))
-            demand.paths[route] = Path(plan, _triples(query) - _triples(rewritten))
+            demand.paths[route] = Path(plan, _patterns(query) - _patterns(rewritten))
 
     def combine(self, metrics: Metrics, size: Callable[[str], float], built: set[str]) -> None:
         """Adds routes through several results, where each stands for another part of the query."""
@@ -146,6 +148,8 @@ class Flow:
 
     def resize(self, name: str, rows: float) -> None:
         stored = self.results[name].stored
+        if math.isclose(rows, stored.estimate.rows):
+            return
         resized = cardinality.resized(stored.estimate, rows)
         self.results[name].stored = replace(stored, estimate=resized)
         for demand in self.demands.values():
@@ -157,15 +161,15 @@ class Flow:
 def _efficient(
     demand: Demand, seconds: Mapping[Route, float], size: Callable[[str], float], built: set[str]
 ) -> dict[Route, int]:
-    """The routes that save time, unless a smaller one for the same part does as well.
+    """The routes that may help, unless a smaller one for the same part does as well.
 
     Each has its rank by speed among those for its part of the query.
     """
     by_part: dict[object, list[Route]] = {}
     for route in sorted(seconds, key=lambda route: (sum(map(size, route)), route)):
         rivals = by_part.setdefault(frozenset(demand.paths[route].replaced.items()), [])
-        best = min([seconds[()], *(_BETTER * seconds[each] for each in rivals)])
-        if seconds[route] < best or (route and built.issuperset(route)):
+        best = min([_HARMLESS * seconds[()], *(_BETTER * seconds[each] for each in rivals)])
+        if route and (seconds[route] < best or built.issuperset(route)):
             rivals.append(route)
     ranked = [
         (rank, seconds[route], route)
@@ -179,12 +183,11 @@ def _promising(
     demand: Demand, seconds: Mapping[Route, float], ranks: Mapping[Route, int], length: int
 ) -> list[Route]:
     """Some for their speed, and some of each part's quickest, lest all be variants of one."""
-    whole = _triples(demand.queries[-1])
+    whole = _patterns(demand.queries[-1])
     hopes: dict[frozenset[str], tuple[float, int, Route]] = {}
     for first, last in permutations(ranks, 2):
         a, b = demand.paths[first].replaced, demand.paths[last].replaced
-        # Rewriting may restate a pattern that it leaves, so that a small overlap tells nothing.
-        route, is_apart = first + last, 2 * (a + b - whole).total() < min(a.total(), b.total())
+        route, is_apart = first + last, a + b <= whole
         # If not apart, the last may fit in several places, and the first in one of them.
         if len(last) == 1 and len(route) == len(set(route)) == length and (is_apart or a < b):
             hope = seconds[last] - (seconds[()] - seconds[first]) * is_apart
@@ -195,5 +198,16 @@ def _promising(
     return list(dict.fromkeys(route for *_, route in chosen))
 
 
-def _triples(query: n.Query) -> Counter[n.Triple]:
-    return Counter(t for node in walk(query.plan) if isinstance(node, n.Bgp) for t in node.triples)
+def _patterns(query: n.Query) -> Counter[object]:
+    """By predicate, since rewriting may rename variables, and spell out paths that it leaves."""
+    bgps = (node for node in walk(query.plan) if isinstance(node, n.Bgp))
+    return Counter(step for bgp in bgps for t in bgp.triples for step in _steps(t.predicate))
+
+
+def _steps(path: n.Path | Var) -> list[object]:
+    match path:
+        case n.Sequence(steps):
+            return [each for step in steps for each in _steps(step)]
+        case n.Inverse(inner):
+            return _steps(inner)
+    return [None if isinstance(path, Var) else path]

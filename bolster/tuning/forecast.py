@@ -9,11 +9,10 @@ from bolster.tuning.choice import Need, Way, pays
 from bolster.tuning.costs.estimator import bytes_read
 from bolster.tuning.costs.goals import Holding, Run
 from bolster.tuning.costs.metrics import DUCKDB, Metrics, calibrated
-from bolster.tuning.flow import Demand, Flow
-from bolster.tuning.knowledge import Knowledge, Measured
+from bolster.tuning.flow import Demand, Flow, Result
+from bolster.tuning.knowledge import Knowledge, Measured, Size
 
 _DRIFT = 1.5  # a measurement no longer holds once the plan's work has changed by this factor
-_GROSS = 3  # times its estimate
 _DOUBT = 0.1  # the weight of the uncorrected model, where a run of like length has 1
 
 
@@ -22,23 +21,25 @@ class Forecast:
         self._flow, self._knowledge, self._changes = flow, knowledge, changes
         self.metrics = Metrics(DUCKDB)
         self._size_bias = 1.0
-        self._kin_bias: dict[object, float] = {}
+        self._kin: dict[object, Size] = {}
 
     def calibrate(self) -> None:
         runs = [(m.work, m.seconds) for each in self._knowledge.times.values() for m in each]
         self.metrics = calibrated(DUCKDB, runs)
         whole = (size for size in self._knowledge.sizes.values() if size.is_whole)
         self._size_bias = statistics.median([1, *(s.bytes / s.estimated_bytes for s in whole)])
-        # Results that join the same wrappers for the same queries share a gross error too.
-        errors: dict[object, list[float]] = {}
-        for name, size in self._knowledge.sizes.items():
-            if name in self._flow.results:
-                errors.setdefault(self._kin(name), []).append(size.bytes / size.estimated_bytes)
-        self._kin_bias = {kin: min(each) for kin, each in errors.items() if min(each) > _GROSS}
+        self._learn_from_kin()
 
-    def _kin(self, name: str) -> object:
-        result = self._flow.results[name]
-        return result.wrappers, result.option.shapes
+    def _learn_from_kin(self) -> None:
+        """Results whose rows were estimated alike are variants of one, and share its error."""
+        results, sizes = self._flow.results, self._knowledge.sizes
+        self._kin = {_kin(results[name]): size for name, size in sizes.items() if name in results}
+        for name, result in results.items():
+            if size := self._size(name):
+                self._flow.resize(name, size.rows * result.estimated_rows / size.estimated_rows)
+
+    def _size(self, name: str) -> Size | None:
+        return self._knowledge.sizes.get(name) or self._kin.get(_kin(self._flow.results[name]))
 
     def measured(self, demand: Demand, route: Route) -> Measured | None:
         for each in self._knowledge.times.get(demand.shape.id, ()):
@@ -65,8 +66,8 @@ class Forecast:
 
     def bytes(self, name: str) -> float:
         estimated = self._flow.results[name].estimated_bytes
-        if (size := self._knowledge.sizes.get(name)) is None:
-            return estimated * self._kin_bias.get(self._kin(name), self._size_bias)
+        if (size := self._size(name)) is None:
+            return estimated * self._size_bias
         return size.bytes * estimated / size.estimated_bytes
 
     def holding(self, name: str, size: float, is_ready: bool) -> Holding:
@@ -112,3 +113,7 @@ class Forecast:
 
     def _run(self, demand: Demand, route: Route, factor: float) -> Run:
         return Run(self.seconds(demand, route) * factor, bytes_read(self._flow.work(demand, route)))
+
+
+def _kin(result: Result) -> object:
+    return result.wrappers, result.option.shapes, round(result.estimated_rows)

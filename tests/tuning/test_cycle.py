@@ -59,6 +59,22 @@ def test_a_cycle_keeps_what_pays_and_says_why(root):
     assert actions(bolster.open(root).tune()) == ["keep"]
 
 
+def test_a_query_reads_a_result_for_each_of_its_parts(root):
+    query = (
+        """SELECT ?sum ?n {{
+            {{ SELECT (SUM(?a) AS ?sum) {{ ?s :amount ?a ; :shop/:town "town {0}" }} }}
+            {{ SELECT (COUNT(*) AS ?n) {{ ?t :item {0} ; :shop/:town "town 1" }} }} }}""",
+        """SELECT sum(amount) FILTER (town = 'town {0}'),
+            count(*) FILTER (item = {0} AND town = 'town 1')
+            FROM sales JOIN shops ON shop = shops.id""",
+    )
+    project = opened(root)
+    ask(project, query, range(2, 8))
+    project.tune()
+    assert len(read_by(project, query, 9)) == 2
+    assert is_right(project, query, 9)
+
+
 def test_a_dry_run_changes_nothing(root):
     project = opened(root)
     ask(project, BY_TOWN)
