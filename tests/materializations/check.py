@@ -20,7 +20,7 @@ from tests.random.oracles import Oracles, oxigraph
 from tests.random.queries import Queries, wording
 from tests.random.worlds import VALUES, draw_world, literal
 
-_LITERAL = re.compile(r'"[^"]*"(?:\^\^<[^>]*#(\w+)>)?(?!@)')
+_LITERAL = re.compile(r'"(?:[^"\\]|\\.)*"(?:\^\^<[^>]*#(\w+)>|(@))?')
 
 
 def try_candidates(lab, samples, unseen, is_right, outcome):
@@ -70,7 +70,7 @@ def varied(both, choice, random):
     changed = {}
 
     def other(found):
-        sort = found[1] or "string"
+        sort = found[1] or found[2] or "string"
         if sort not in VALUES or Random(f"{choice}{found[0]}").random() < 0.3:
             return found[0]
         return changed.setdefault(found[0], str(literal(random.choice(VALUES[sort]), sort)))
