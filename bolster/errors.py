@@ -70,6 +70,12 @@ class Conflict(InvalidInput):
     status = 409
 
 
+class TooLarge(InvalidInput):
+    slug = "too-large"
+    title = "The request is too large"
+    status = 413
+
+
 class Unrepresentable(InvalidInput):
     """The answer holds something that the format which was asked for cannot."""
 
@@ -93,7 +99,35 @@ class EngineError(BolsterError):
     @classmethod
     def timed_out(cls, seconds: float) -> "EngineError":
         remedy = "Narrow it, or raise engine.timeout in bolster.toml."
-        return cls(f"The query ran for more than {seconds:g} seconds", remedy)
+        return TimedOut(f"The query ran for more than {seconds:g} seconds", remedy)
+
+
+class Stopped(EngineError):
+    """Nothing is wrong with the query, which was not given the time."""
+
+    slug = "stopped"
+    title = "The query was stopped"
+    status = 499  # as logs commonly have it; the client has left, and sees none
+
+
+class TimedOut(Stopped):
+    slug = "timed-out"
+    title = "The query took too long"
+    status = 504
+
+
+class Exhausted(EngineError):
+    """The memory or the disk does not suffice."""
+
+    slug = "exhausted"
+    title = "There is not enough room"
+    status = 507
+
+
+class Overflow(EngineError):
+    slug = "overflow"
+    title = "A number is too large"
+    status = 422
 
 
 class StateError(BolsterError):
@@ -113,14 +147,16 @@ class BolsterWarning(UserWarning):
     """An answer is partial, or an edit to the project could not be applied."""
 
 
-BY_SLUG: dict[str, type[BolsterError]] = {
-    kind.slug: kind for kind in (*BolsterError.__subclasses__(), *InvalidInput.__subclasses__())
-}
+def _kinds(base: type[BolsterError]) -> list[type[BolsterError]]:
+    return [kind for each in base.__subclasses__() for kind in (each, *_kinds(each))]
+
+
+BY_SLUG = {kind.slug: kind for kind in _kinds(BolsterError)}
 
 
 def printable(message: str) -> str:
     """Messages quote users' data, whose control characters must not reach a terminal or a log."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], message)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda found: repr(found[0])[1:-1], message)
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

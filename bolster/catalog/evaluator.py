@@ -18,7 +18,7 @@ REFUSED = 2  # the exit code for a query that the store does not accept
 _MOST_MEMORY = 2 * 2**30
 
 
-def _confine(seconds: float) -> None:
+def _confine(seconds: float, room: int) -> None:
     faulthandler.dump_traceback_later(2 * seconds, exit=True)  # in case its parent is killed
     with suppress(ImportError, ValueError, OSError):
         import resource
@@ -26,6 +26,7 @@ def _confine(seconds: float) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))  # so that no socket can be opened
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
 
 def _load(default: list[str] | None) -> ox.Store:
@@ -52,7 +53,7 @@ def _evaluate(store: ox.Store, task: dict[str, Any]) -> None:
 def main() -> None:
     task = json.loads(sys.stdin.buffer.readline())
     store = _load(task["default"])
-    _confine(task["seconds"])
+    _confine(task["seconds"], task["room"])
     try:
         _evaluate(store, task)
     except (SyntaxError, ValueError, RuntimeError, OSError) as error:

@@ -1,16 +1,18 @@
 """Users' queries over the catalogue, which the RDF store answers in a process of its own."""
 
 import json
+import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import IO, Any
 
 import pyoxigraph as ox
 
 from bolster.algebra.nodes import Query
 from bolster.catalog import evaluator
-from bolster.errors import EngineError, InvalidInput
+from bolster.errors import Exhausted, InvalidInput
 from bolster.model.terms import BLANK_TAG, IRI_TAG
 from bolster.sparql.tokens import tokenize
 
@@ -24,7 +26,9 @@ def evaluate(
     prefixes: Mapping[str, str],
     format: str,
     seconds: float,
+    room: int,
     out: IO[bytes],
+    watching: Callable[[Callable[[], None], float], AbstractContextManager[None]],
 ) -> None:
     """`query` is `text` as Bolster's parser read it, which refuses Update and SERVICE."""
     task = {
@@ -34,19 +38,20 @@ def evaluate(
         "named": query.dataset and query.dataset.named,
         "format": format,
         "seconds": seconds,
+        "room": room,
     }
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", evaluator.__file__],
-            input=json.dumps(task).encode() + b"\n" + quads,
-            stdout=out,
-            stderr=subprocess.PIPE,
-            timeout=seconds,
-        )
-    except subprocess.TimeoutExpired:
-        raise EngineError.timed_out(seconds) from None
+    command, pipe = [sys.executable, "-P", evaluator.__file__], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=out, stderr=pipe) as done:
+        try:
+            with watching(done.kill, seconds):
+                _, complaint = done.communicate(json.dumps(task).encode() + b"\n" + quads)
+        finally:
+            done.kill()
     if done.returncode == evaluator.REFUSED:
-        cause = done.stderr.decode(errors="replace")[:300]
+        cause = complaint.decode(errors="replace")[:300]
+        if re.search("File too large|No space left", cause):
+            remedy = "Ask for less, or raise engine.spool_limit in bolster.toml."
+            raise Exhausted("There is no room on the disk for the answer", remedy)
         raise InvalidInput(f"The catalogue cannot answer this: {cause}", "Correct the query.")
     if done.returncode:
         raise InvalidInput("The query is too deep or too large for the catalogue", "Simplify it.")

@@ -111,9 +111,17 @@ class Catalog:
     def close(self) -> None:
         del self.store  # its only reference
 
+    def dump(self) -> bytes:
+        """What is stored, as N-Quads."""
+        return self.store.dump(format=ox.RdfFormat.N_QUADS) or b""
+
+    def load(self, dump: Path) -> None:
+        self.store.load(path=dump, format=ox.RdfFormat.N_QUADS)
+        self.store.flush()
+
     def quads(self) -> bytes:
-        """All of it, as N-Quads."""
-        return (self.store.dump(format=ox.RdfFormat.N_QUADS) or b"") + provenance(self.store)
+        """With what is derived from it."""
+        return self.dump() + provenance(self.store)
 
     def select(self, query: str) -> list[list[str]]:
         solutions: Any = self.store.query(

@@ -1,6 +1,5 @@
 """The verb that starts the server."""
 
-import logging
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -33,6 +32,4 @@ def serve(
         sample = shlex.quote("query=SELECT ?class (COUNT(*) AS ?n) { ?x a ?class } GROUP BY ?class")
         say(f"Try: curl -H 'Accept: text/csv' {url}/sparql --data-urlencode {sample}")
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    logging.getLogger("waitress").setLevel(logging.ERROR)
     run(folder, host, port, tuning, ready)

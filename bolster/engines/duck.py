@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import tempfile
 import threading
 import time
 import uuid
@@ -16,8 +15,16 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
+from bolster.engines.spool import Spools
 from bolster.engines.watch import Stopped, abandoned, supervised
-from bolster.errors import BolsterError, EngineError, InvalidInput, Unrepresentable
+from bolster.errors import (
+    BolsterError,
+    EngineError,
+    Exhausted,
+    InvalidInput,
+    Overflow,
+    Unrepresentable,
+)
 from bolster.sql import text as sql
 
 if TYPE_CHECKING:
@@ -34,13 +41,13 @@ FEW_ROWS = 2048
 _MOST_FOOTERS = 256 * 2**20  # bytes; the engine would keep those of files that are long gone
 _SESSIONS_BETWEEN_LOOKS = 2000
 _BATCH_ROWS = 32_768
-_SPOOLED_IN_MEMORY = 8 * 2**20
 
 
 class Engine:
     def __init__(self, state: Path, limits: "settings.Engine") -> None:
         self._scratch = state / "tmp"
         self.limits = limits
+        self.spools = Spools(self._scratch, limits.spool_bytes)
         own = (state / "tmp", state / "staged", state / "materialized")
         self._folders = {*own, *(Path(glob.escape(str(each))) for each in own)}  # it reads globs
         self._database: _Database | None = None
@@ -49,9 +56,7 @@ class Engine:
 
     def spool(self) -> IO[bytes]:
         """A place for a result, which moves to disk when it grows large."""
-        if not os.path.isdir(self._scratch):
-            self._scratch.mkdir(parents=True, exist_ok=True)
-        return tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=str(self._scratch))
+        return self.spools.new()
 
     def notice(self, path: str, stamp: tuple[int, int, int, int]) -> None:
         """Is told the version of each of the users' Parquet files before it is read.
@@ -112,6 +117,7 @@ def open_ahead() -> threading.Thread:
 class _Database:
     def __init__(self, folders: set[Path], scratch: Path, limits: "settings.Engine") -> None:
         self.opened = time.time_ns()
+        scratch.mkdir(parents=True, exist_ok=True)
         open_ahead().join()
         try:
             self.connection = _ahead.pop()
@@ -123,6 +129,7 @@ class _Database:
             "parquet_metadata_cache": "true",  # see Engine.notice
             "temp_directory": scratch / f"spill-{uuid.uuid4().hex}",
             "memory_limit": limits.memory_limit,
+            "max_temp_directory_size": limits.spool_limit,
             "threads": limits.threads,
         }
         own = "".join(f"SET GLOBAL {k} = {sql.string(str(v))};" for k, v in chosen.items() if v)
@@ -216,11 +223,16 @@ def _explained(message: str) -> BolsterError:
     detail = re.split(r"\n|\. (?:You|Try|Did|Consider)", detail or message)[0].strip().rstrip(".")
     if detail.endswith("which XML cannot"):
         return Unrepresentable(detail, "Ask for another format.")
+    if "max_temp_directory_size" in message:
+        cause = "A sort or a join needs more disk than it may take"
+        return Exhausted(cause, "Raise engine.spool_limit or engine.memory_limit in bolster.toml.")
+    if re.search("No space left|File too large|quota exceeded", detail):
+        return Exhausted(f"The disk is full ({detail})", "Free some space.")
     if kind == "Out of Memory":
-        return EngineError(f"Out of memory: {detail}", "Raise engine.memory_limit in bolster.toml.")
+        return Exhausted(f"Out of memory: {detail}", "Raise engine.memory_limit in bolster.toml.")
     if kind == "Out of Range" or re.search("out of range|to DECIMAL|fit in precision", detail):
         cause = f"A number has more digits than exact arithmetic holds ({detail})"
-        return EngineError(cause, "Cast it with xsd:double().")
+        return Overflow(cause, "Cast it with xsd:double().")
     if re.match("(missing|invalid|unexpected|no argument|bad rep|trailing|pattern too)", detail):
         return InvalidInput(f"A regular expression is not valid: {detail}", "Correct the pattern.")
     return EngineError(detail)

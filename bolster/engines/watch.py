@@ -2,16 +2,19 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
-from bolster.errors import EngineError
+from bolster.errors import EngineError, Stopped
+
+__all__ = ["INTERVAL", "Stopped", "abandoned", "supervised", "watching"]
 
 T = TypeVar("T")
-_INTERVAL = 0.05  # seconds
+INTERVAL = 0.05  # seconds
 _IDLE_TURNS = 100  # after which the watcher ends, until it is needed again
 
 # Its thread is kept, since the engine takes over a millisecond to warm to a new one.
@@ -19,10 +22,6 @@ _FOR_MAIN = ThreadPoolExecutor(1, "bolster-query")
 
 # Tells whether whoever asked has gone, so that the query may be stopped.
 abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
-
-
-class Stopped(EngineError):
-    """Nothing is wrong with the query, which was not given the time."""
 
 
 @dataclass(eq=False)
@@ -35,11 +34,12 @@ class _Watched:
 
     def check(self) -> None:
         if self.seconds and time.monotonic() - self.start > self.seconds:
-            self.reason = self.reason or Stopped.timed_out(self.seconds)
+            self.reason = self.reason or EngineError.timed_out(self.seconds)
         elif self.is_abandoned and self.is_abandoned():
             self.reason = Stopped("The client left before the answer was ready")
         if self.reason:  # at each turn, as the engine forgets an interrupt between statements
-            self.interrupt()
+            with suppress(Exception):  # the watcher must outlive a connection that has broken
+                self.interrupt()
 
 
 class _Watcher:
@@ -65,7 +65,7 @@ class _Watcher:
 
     def _run(self) -> None:
         while True:
-            time.sleep(_INTERVAL)
+            time.sleep(INTERVAL)
             with self._lock:
                 for watched in self._watched:
                     watched.check()
@@ -78,13 +78,14 @@ class _Watcher:
 _WATCHER = _Watcher()
 
 
-def supervised(work: Callable[[], T], interrupt: Callable[[], None], seconds: float | None) -> T:
+@contextmanager
+def watching(interrupt: Callable[[], None], seconds: float | None) -> Iterator[None]:
+    """`interrupt` must be quick. After it, the block raises why, however else it ends."""
     watched = _Watched(interrupt, seconds, abandoned.get(), time.monotonic())
     if seconds or watched.is_abandoned:
         _WATCHER.add(watched)
     try:
-        is_main = threading.current_thread() is threading.main_thread()
-        result = _off_main(work, interrupt) if is_main else work()
+        yield
     except (Exception, KeyboardInterrupt):
         if watched.reason is None:
             raise
@@ -92,17 +93,22 @@ def supervised(work: Callable[[], T], interrupt: Callable[[], None], seconds: fl
         _WATCHER.remove(watched)
     if watched.reason:
         raise watched.reason
-    return result
+
+
+def supervised(work: Callable[[], T], interrupt: Callable[[], None], seconds: float | None) -> T:
+    with watching(interrupt, seconds):
+        is_main = threading.current_thread() is threading.main_thread()
+        return _off_main(work, interrupt) if is_main else work()
 
 
 def _off_main(work: Callable[[], T], interrupt: Callable[[], None]) -> T:
     """The main thread gets Ctrl-C, which it would not notice while it waits for a batch."""
     running = _FOR_MAIN.submit(work)
     try:
-        while not wait([running], _INTERVAL).done:
+        while not wait([running], INTERVAL).done:
             pass
     finally:
         while not running.done():
             interrupt()
-            wait([running], _INTERVAL)
+            wait([running], INTERVAL)
     return running.result()

@@ -1,5 +1,6 @@
 """Replacing each triple pattern by the union of the views that can state it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -7,11 +8,14 @@ from bolster.algebra import nodes as n
 from bolster.algebra.prune import prune
 from bolster.algebra.scope import certain, in_scope
 from bolster.algebra.traverse import bottom_up, map_inputs, map_patterns
+from bolster.errors import InvalidInput
 from bolster.model.shapes import may_be_blank
 from bolster.model.terms import Iri, Var
 from bolster.rewriting.index import ActiveGraph, Index
 from bolster.rewriting.paths import Fresh, expand, may_be_empty, repeats
 from bolster.rewriting.seeds import Neighbour, seeds_for
+
+MAX_SCANS = 100_000  # ways to state a triple pattern, over all of a query's patterns
 
 
 def rewrite(query: n.Query, index: Index) -> n.Plan:
@@ -20,6 +24,7 @@ def rewrite(query: n.Query, index: Index) -> n.Plan:
     dataset = query.dataset
     unfolder = _Unfolder(
         index,
+        scans=count(1),
         fresh=lambda: Var(f".r{next(numbers)}"),
         named=frozenset(dataset.named) if dataset else None,
         graph=ActiveGraph(frozenset(dataset.default) if dataset else None),
@@ -35,6 +40,7 @@ def rewrite(query: n.Query, index: Index) -> n.Plan:
 @dataclass(frozen=True)
 class _Unfolder:
     index: Index
+    scans: Iterator[int]  # counts them
     fresh: Fresh
     named: frozenset[str] | None
     graph: ActiveGraph
@@ -48,6 +54,13 @@ class _Unfolder:
 
         return bottom_up(plan, one)
 
+    def _match(self, subject: n.PatternTerm, predicate: Var | Iri, object: n.PatternTerm) -> n.Plan:
+        found = self.index.match(subject, predicate, object, self.graph)
+        if isinstance(found, n.Match) and any(next(self.scans) > MAX_SCANS for _ in found.scans):
+            cause = f"The query's patterns match the wrappers in more than {MAX_SCANS:,} ways"
+            raise InvalidInput(cause, "Split it, or name the predicates that are variables.")
+        return found
+
     def beside(self, *neighbours: Neighbour) -> "_Unfolder":
         return replace(self, neighbours=neighbours)
 
@@ -57,7 +70,7 @@ class _Unfolder:
                 if isinstance(predicate, n.Repeat):
                     return self._closure(subject, predicate, target)
                 assert isinstance(predicate, Var | Iri)
-                return self.index.match(subject, predicate, target, self.graph)
+                return self._match(subject, predicate, target)
             case n.Graph(inner, name):
                 return self._in_graph(inner, name)
             case n.Join(operands):
@@ -200,8 +213,8 @@ class _Unfolder:
     def _nodes(self, node: Var) -> n.Plan:
         """Every subject and object of the active graph."""
         predicate, other = self.fresh(), self.fresh()
-        subjects = self.index.match(node, predicate, other, self.graph)
-        objects = self.index.match(other, predicate, node, self.graph)
+        subjects = self._match(node, predicate, other)
+        objects = self._match(other, predicate, node)
         return self._just(n.union(subjects, objects), node)
 
     def _just(self, plan: n.Plan, variable: Var) -> n.Plan:
@@ -212,12 +225,12 @@ class _Unfolder:
         start, end, predicate, value = (self.fresh() for _ in range(4))
         options = (n.Extend(plan if isinstance(d, Var) else n.UNIT, start, d) for d in described)
         seeds = self._just(n.Filter(n.union(*options), n.Call("BOUND", (start,))), start)
-        edges = self.index.match(start, predicate, end, self.graph)
+        edges = self._match(start, predicate, end)
         if isinstance(edges, n.Match):
             edges = replace(edges, scans=tuple(s for s in edges.scans if may_be_blank(s.term(end))))
         edges = n.Filter(edges, n.Call("ISBLANK", (end,)))
         reached = self._just(n.Closure(edges, seeds, start, end, None, zero=True, many=True), end)
-        found: n.Plan = n.join(reached, self.index.match(end, predicate, value, self.graph))
+        found: n.Plan = n.join(reached, self._match(end, predicate, value))
         for name, source in zip(n.TRIPLE_VARIABLES, (end, predicate, value), strict=True):
             found = n.Extend(found, name, source)
         return n.Project(found, n.TRIPLE_VARIABLES)

@@ -8,9 +8,8 @@ from bolster.server.stream import Broadcaster
 from bolster.workspace.local import Workspace
 
 
-def add_routes(app: Flask, workspace: Workspace) -> None:
+def add_routes(app: Flask, workspace: Workspace, broadcaster: Broadcaster) -> None:
     evolution = workspace.evolution
-    broadcaster = Broadcaster(evolution.outbox)
 
     @app.post("/api/check")
     def check() -> Response:

@@ -1,37 +1,133 @@
-"""The routes."""
+"""The application: what happens to every request, and the routes that are the server's own."""
 
-import logging
+import io
+import time
+from collections.abc import Iterable
 from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Flask, Response, jsonify, request
-from werkzeug.exceptions import HTTPException
+from flask import Flask, Request, Response, jsonify, request
+from flask.globals import request_ctx
+from flask.typing import ResponseReturnValue
 
-from bolster.engines.duck import abandoned
-from bolster.errors import BolsterError
-from bolster.server import alerts, console, export, queries, releases, suggest, tuning, wrappers
-from bolster.server.guards import Guard
-from bolster.vocabulary import BOL
+from bolster.errors import BolsterError, TooLarge
+from bolster.server import (
+    alerts,
+    console,
+    export,
+    logs,
+    queries,
+    releases,
+    suggest,
+    tuning,
+    wrappers,
+)
+from bolster.server.admission import Admission
+from bolster.server.channels import REFUSAL, channel_of
+from bolster.server.guards import Guard, Headers, role_needed
+from bolster.server.metrics import Metrics
+from bolster.server.openapi import document
+from bolster.server.operations import OPERATIONS
+from bolster.server.problems import problem
+from bolster.server.proxy import Proxy
+from bolster.server.stream import Broadcaster
+from bolster.workspace.admin_calls import dump_catalog
 from bolster.workspace.local import Workspace
 from bolster.workspace.validate import validate
 
 MAX_BODY = 16 * 2**20
-log = logging.getLogger("bolster")
 
 
-def create_app(workspace: Workspace, guard: Guard) -> Flask:
-    app = Flask("bolster", static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY
-    app.json.sort_keys = False  # type: ignore[attr-defined]
-    app.before_request(guard.check)
-    app.before_request(_watch_client)
-    app.after_request(guard.finish)
-    app.register_error_handler(Exception, _problem)
-    for part in (queries, wrappers, releases, alerts, tuning, suggest, export, console):
+class App(Flask):
+    def __init__(self, workspace: Workspace, guard: Guard) -> None:
+        super().__init__("bolster", static_folder=None)
+        self.config["MAX_CONTENT_LENGTH"] = MAX_BODY
+        self.json.sort_keys = False  # type: ignore[attr-defined]
+        self.register_error_handler(Exception, problem)
+        self._guard, self._proxy = guard, Proxy(guard.settings)
+        self._admission = Admission(guard.settings)
+        self.broadcaster = Broadcaster(workspace.evolution.outbox, guard.still_allows)
+        self.metrics = Metrics(workspace, self._admission, self.broadcaster)
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        start = time.perf_counter()
+        self._proxy.apply(environ)
+
+        def begin(status: str, headers: Headers, *error: Any) -> Any:
+            self._record(environ, status[:3], time.perf_counter() - start)
+            return start_response(status, headers + self._guard.headers(environ), *error)
+
+        return self.wsgi_app(environ, begin)
+
+    def _record(self, environ: WSGIEnvironment, status: str, seconds: float) -> None:
+        method = environ["REQUEST_METHOD"]
+        self.metrics.request(environ.get("bolster.route", "other"), method, status, seconds)
+        if (
+            self._guard.settings.log_all_requests
+            or logs.is_notable(int(status), seconds)
+            or role_needed(method, environ["PATH_INFO"]) == "admin"
+        ):
+            logs.log_request(environ, int(status), seconds)
+
+    def dispatch_request(self) -> ResponseReturnValue:
+        asked = request_ctx.request
+        environ, rule = asked.environ, asked.url_rule
+        if rule:
+            environ["bolster.route"] = rule.rule
+        if refusal := environ.get(REFUSAL):
+            raise refusal
+        kind = OPERATIONS[rule.endpoint].kind if rule else None
+        is_free = kind is None and (asked.endpoint == "health" or console.is_public())
+        self._guard.check(environ, is_free or not environ["PATH_INFO"])
+        if not environ["PATH_INFO"]:  # the prefix alone, against which relative links would fail
+            return Response(status=308, headers={"Location": asked.script_root + "/"})
+        if kind is None:
+            return super().dispatch_request()
+        return self._admission.run(kind, asked, super().dispatch_request)
+
+    def screen(self, environ: WSGIEnvironment, size: int) -> None:
+        """Refuses a body by its request's head, before it is received."""
+        self._proxy.apply(environ)
+        self._guard.check(environ)
+        if environ["PATH_INFO"].startswith("/api/uploads/") and environ["REQUEST_METHOD"] == "PUT":
+            console.check_upload(size)
+        elif size > MAX_BODY:
+            raise TooLarge(f"A body may have {MAX_BODY // 2**20} MiB", "Send less at a time.")
+
+    def end_overdue(self, everything: bool = False) -> None:
+        self._admission.end_overdue(self._answer_out_of_turn, everything)
+
+    def _answer_out_of_turn(self, asked: Request, error: BolsterError) -> None:
+        environ = asked.environ
+        with self.request_context(environ | {"wsgi.input": io.BytesIO()}):
+            reply = problem(error)
+        headers = [*reply.headers, *self._guard.headers(environ), ("Connection", "close")]
+        head = [
+            f"HTTP/1.1 {reply.status}",
+            *(f"{name}: {value}" for name, value in headers),
+            "\r\n",
+        ]
+        body = b"" if asked.method == "HEAD" else reply.get_data()
+        channel_of(environ).answer("\r\n".join(head).encode("latin-1") + body)
+
+
+def create_app(workspace: Workspace, guard: Guard) -> App:
+    app = App(workspace, guard)
+    for part in (queries, wrappers, releases, tuning, suggest, export, console):
         part.add_routes(app, workspace)
+    alerts.add_routes(app, workspace, app.broadcaster)
 
     @app.get("/health")
     def health() -> Response:
         return jsonify(status="ok")
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return app.metrics.respond()
+
+    @app.get("/openapi.json")
+    def openapi() -> Response:
+        return jsonify(document(app, request.script_root))
 
     @app.get("/api/status")
     def status() -> Response:
@@ -41,42 +137,8 @@ def create_app(workspace: Workspace, guard: Guard) -> Flask:
     def findings() -> Response:
         return jsonify(validate(workspace))
 
+    @app.post("/api/catalog/dump")
+    def dump() -> Response:
+        return jsonify(dump_catalog(workspace))
+
     return app
-
-
-def _watch_client() -> None:
-    abandoned.set(request.environ.get("waitress.client_disconnected"))
-
-
-def _problem(error: Exception) -> Response:
-    """An RFC 9457 problem document."""
-    document: dict[str, Any] = {"type": "about:blank"}
-    headers: list[tuple[str, str]] = []
-    if isinstance(error, BolsterError):
-        document = {
-            "type": f"{BOL}problem:{error.slug}",
-            "title": error.title,
-            "status": error.status,
-        }
-        parts = {
-            "cause": error.cause,
-            "remedy": error.remedy,
-            "file": error.file,
-            "line": error.line,
-        }
-        document |= {"detail": str(error), **{key: value for key, value in parts.items() if value}}
-        headers = [("WWW-Authenticate", "Bearer")] if error.status == 401 else []
-    elif isinstance(error, HTTPException):
-        document |= {"title": error.name, "status": error.code, "detail": error.description}
-        headers = [header for header in error.get_headers() if header[0] == "Allow"]
-    else:
-        log.error("%s %r failed", request.method, request.path, exc_info=error)
-        document |= {
-            "title": "Internal Server Error",
-            "status": 500,
-            "detail": "The server's log has the cause.",
-        }
-    response = jsonify(document)
-    response.status_code, response.content_type = document["status"], "application/problem+json"
-    response.headers.extend(headers)
-    return response

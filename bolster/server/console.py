@@ -4,9 +4,9 @@ from pathlib import Path
 
 from flask import Flask, Response, jsonify, request, send_from_directory
 from pydantic import Field, StrictBool
-from werkzeug.exceptions import RequestEntityTooLarge
 
 from bolster import __version__
+from bolster.errors import TooLarge
 from bolster.model.keys import Keys
 from bolster.server.bodies import json_body
 from bolster.workspace import source_views
@@ -15,7 +15,6 @@ from bolster.workspace.overview import ontology_graph
 from bolster.workspace.uploads import checked_drafts, save_query, store_upload
 
 MAX_UPLOAD = 256 * 2**20
-POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 _STATIC = Path(__file__).with_name("static")
 # The system's table of types may lack these or have them wrong, and browsers refuse such a module.
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css"}
@@ -39,13 +38,18 @@ def is_public() -> bool:
     return request.endpoint == "console_file" or (request.endpoint == "home" and _wants_page())
 
 
+def check_upload(size: int) -> None:
+    if size > MAX_UPLOAD:
+        cause = f"An upload may have {MAX_UPLOAD // 2**20} MiB"
+        raise TooLarge(cause, "Copy the file into the project instead.")
+
+
 def _wants_page() -> bool:
     return request.accept_mimetypes.best_match(["application/json", "text/html"]) == "text/html"
 
 
 def _static(name: str) -> Response:
     response = send_from_directory(_STATIC, name, mimetype=_TYPES.get(Path(name).suffix))
-    response.headers["Content-Security-Policy"] = POLICY
     response.headers["Referrer-Policy"] = "no-referrer"
     return response
 
@@ -93,9 +97,7 @@ def add_routes(app: Flask, workspace: Workspace) -> None:
     def upload(name: str) -> tuple[Response, int]:
         """Keeps the body as a new file in data/uploads/."""
         request.max_content_length = MAX_UPLOAD
-        if (request.content_length or 0) > MAX_UPLOAD:
-            limit = f"An upload may have {MAX_UPLOAD // 2**20} MiB"
-            raise RequestEntityTooLarge(f"{limit}. Copy the file into the project instead.")
+        check_upload(request.content_length or 0)
         path, created = store_upload(workspace, name, request.stream)
         return jsonify(path=path, created=created), 201 if created else 200
 

@@ -1,16 +1,31 @@
-"""Who may ask: the Host header, the token, and CORS."""
+"""Who may ask: the Host header, tokens, and the headers that bind a browser."""
 
 import hmac
 import ipaddress
 import re
-from dataclasses import dataclass
-
-from flask import Response, request
+from functools import lru_cache
+from wsgiref.types import WSGIEnvironment
 
 from bolster.errors import Forbidden, Unauthorized
 from bolster.results.answer import PARTIAL_HEADER, RELEASE_HEADER, WARNING_HEADER
-from bolster.server import console
+from bolster.server.proxy import is_forwarded
 from bolster.settings import Server
+from bolster.workspace.tokens import OWNER, Role, Token, Tokens, hashed
+
+Headers = list[tuple[str, str]]
+# The console needs no more, and any other reply that a browser shows needs less.
+POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+_ALWAYS = [("X-Content-Type-Options", "nosniff"), ("Content-Security-Policy", POLICY)]
+_CORS = [
+    ("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"),
+    ("Access-Control-Allow-Headers", "Accept, Authorization, Content-Type, Last-Event-ID"),
+    (
+        "Access-Control-Expose-Headers",
+        f"{PARTIAL_HEADER}, {RELEASE_HEADER}, {WARNING_HEADER}, Retry-After",
+    ),
+    ("Access-Control-Max-Age", "600"),
+]
+_OWNER = Token(OWNER, "admin", "")
 
 
 def is_loopback(host: str) -> bool:
@@ -28,45 +43,70 @@ def _is_address(host: str) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class Guard:
-    settings: Server
-    token: str
+def role_needed(method: str, path: str) -> Role | None:
+    """None for a read, which needs a token only where reads do."""
+    if method in ("GET", "HEAD") or not path.lstrip("/").startswith("api"):
+        return None
+    return "read" if path == "/api/explain" else "admin"
 
-    def check(self) -> None:
-        """A page can reach a local server through a name of its own, which Host then shows."""
-        given = request.headers.get("Host", "localhost").lower()
-        found = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?", given)
-        host = (found[1] or found[2]) if found else given
-        local = is_loopback(self.settings.host)
-        known = host in (
-            name.lower() for name in (*self.settings.allowed_hosts, self.settings.host)
+
+class Guard:
+    def __init__(self, settings: Server, token: str, tokens: Tokens | None = None) -> None:
+        self.settings, self.token, self._tokens = settings, token, tokens
+        self._is_private = is_loopback(settings.host) and not (
+            settings.prefix or settings.trusted_proxies
         )
-        if not (known or is_loopback(host) or (not local and _is_address(host))):
+        self._is_local = lru_cache(64)(self._check_host)
+
+    def check(self, environ: WSGIEnvironment, is_public: bool = False) -> None:
+        is_local = self._is_local(environ.get("HTTP_HOST", "localhost"))
+        method = environ["REQUEST_METHOD"]
+        if is_public or method == "OPTIONS":
+            return
+        role, reads = role_needed(method, environ["PATH_INFO"]), self.settings.reads
+        is_direct = self._is_private and is_local and not is_forwarded(environ)
+        if role is None and (reads == "open" or (reads == "auto" and is_direct)):
+            return
+        if (token := self._bearer(environ)) is None:
+            remedy = "Send `Authorization: Bearer TOKEN`; see .bolster/token, or `bolster tokens`."
+            raise Unauthorized("The token is missing or wrong", remedy)
+        environ["bolster.token"] = token.name
+        if role == "admin" and token.role != "admin":
+            remedy = "Use one made by `bolster tokens create NAME --admin`."
+            raise Forbidden(f"The token '{token.name}' may only read", remedy)
+
+    def still_allows(self, environ: WSGIEnvironment) -> bool:
+        """For a reply that outlasts its request, and so perhaps its token."""
+        return "bolster.token" not in environ or self._bearer(environ) is not None
+
+    def _check_host(self, given: str) -> bool:
+        """A page can reach a local server through a name of its own, which Host then shows.
+
+        Gives whether the name is one of this machine's for itself.
+        """
+        found = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?", given.lower())
+        host, bound = (found[1] or found[2]) if found else given, self.settings.host
+        known = host in (name.lower() for name in (*self.settings.allowed_hosts, bound))
+        is_exposed = not is_loopback(bound) and _is_address(host)
+        if not (found and (known or is_loopback(host) or is_exposed)):
             remedy = "Add it to server.allowed_hosts in bolster.toml."
             raise Forbidden(f"This server does not answer to the name '{host}'", remedy)
-        if request.method == "OPTIONS" or request.path == "/health" or console.is_public():
-            return
-        changes = request.path.startswith("/api") and request.method not in ("GET", "HEAD")
-        if (changes or not local) and not self._has_token():
-            remedy = "Send `Authorization: Bearer TOKEN`; see .bolster/token, or BOLSTER_TOKEN."
-            raise Unauthorized("The token is missing or wrong", remedy)
+        return is_loopback(host)
 
-    def _has_token(self) -> bool:
-        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    def _bearer(self, environ: WSGIEnvironment) -> Token | None:
+        scheme, _, given = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
         sent = given.strip().encode("latin-1", "replace")  # WSGI gives a header's bytes as Latin-1
-        return scheme.lower() == "bearer" and hmac.compare_digest(sent, self.token.encode())
+        if scheme.lower() != "bearer":
+            return None
+        if hmac.compare_digest(sent, self.token.encode()):
+            return _OWNER
+        return self._tokens.by_hash().get(hashed(sent)) if self._tokens else None
 
-    def finish(self, response: Response) -> Response:
-        response.headers["X-Content-Type-Options"] = "nosniff"
-        origin, allowed = request.headers.get("Origin"), self.settings.cors_origins
-        if allowed:
-            response.vary.add("Origin")
-        if origin and (origin in allowed or "*" in allowed):
-            response.access_control_allow_origin = origin
-            response.headers["Access-Control-Allow-Methods"] = "GET, POST, PUT, DELETE"
-            response.headers["Access-Control-Allow-Headers"] = "Accept, Authorization, Content-Type"
-            response.headers["Access-Control-Expose-Headers"] = (
-                f"{PARTIAL_HEADER}, {RELEASE_HEADER}, {WARNING_HEADER}"
-            )
-        return response
+    def headers(self, environ: WSGIEnvironment) -> Headers:
+        """Those of every reply."""
+        if not (allowed := self.settings.cors_origins):
+            return _ALWAYS
+        origin = environ.get("HTTP_ORIGIN")
+        granted = origin and (origin in allowed or "*" in allowed)
+        cors = [("Access-Control-Allow-Origin", origin), *_CORS] if origin and granted else []
+        return [*_ALWAYS, ("Vary", "Origin"), *cors]

@@ -10,19 +10,22 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
+from wsgiref.types import WSGIEnvironment
 
 from flask import Response, request
 from waitress.channel import ClientDisconnected
 
 from bolster.catalog import events
-from bolster.errors import Busy
+from bolster.errors import Busy, StateError
 from bolster.evolution.alerts.outbox import Outbox
 from bolster.server import protocol
+from bolster.server.channels import channel_of
 from bolster.server.releases import whole_number
 
 log = logging.getLogger("bolster")
@@ -37,18 +40,21 @@ class _Subscriber:
     prefix: str  # of the types that it wants
     is_chunked: bool
     cursor: int  # the last event that it was given
+    is_allowed: Callable[[], bool]  # its token may have been revoked
     unsent: bytes = b""
     active_at: float = field(default_factory=time.monotonic)
 
     def queue(self, frame: bytes) -> None:
+        if not self.is_allowed():
+            raise PermissionError
         self.unsent = b"%x\r\n%b\r\n" % (len(frame), frame) if self.is_chunked else frame
         self.active_at = time.monotonic()
 
 
 class Broadcaster:
-    def __init__(self, outbox: Outbox) -> None:
-        self._outbox = outbox
-        self._most = min(outbox.settings.max_subscribers, _file_limit() // 2)
+    def __init__(self, outbox: Outbox, allows: Callable[[WSGIEnvironment], bool]) -> None:
+        self._outbox, self._allows = outbox, allows
+        self._most = min(outbox.settings.max_subscribers, file_limit() // 2)
         self._joining: SimpleQueue[_Subscriber] = SimpleQueue()
         self._subscribers: set[_Subscriber] = set()
         self._frames: dict[int, tuple[str, bytes]] = {}  # the log's end: each type and frame
@@ -57,23 +63,32 @@ class Broadcaster:
         self._bell: socket.socket | None = None  # once the thread runs
         outbox.listeners.append(self._grown)
 
+    @property
+    def subscribers(self) -> int:
+        return len(self._subscribers) + self._joining.qsize()
+
     def respond(self, prefix: str) -> Response:
         """From the event after Last-Event-ID or `after`; without either, from the next one."""
         given = request.headers.get("Last-Event-ID") or protocol.parameters().get("after")
         with self._outbox.catalog() as catalog:
             last = events.last_number(catalog)
         cursor = whole_number(given, "The last event's id") if given else last
-        if len(self._subscribers) + self._joining.qsize() >= self._most:
+        if self.subscribers >= self._most:
             remedy = "Try again later, or raise alerts.max_subscribers and `ulimit -n`."
             raise Busy(f"The server has its {self._most:,} subscribers", remedy)
-        channel = request.environ["waitress.client_disconnected"].__self__
+        is_allowed = partial(self._allows, request.environ)
         is_chunked = request.environ["SERVER_PROTOCOL"] == "HTTP/1.1"
-        body = self._hand_over(channel, prefix, is_chunked, cursor)
+        body = self._hand_over(channel_of(request.environ), prefix, is_chunked, cursor, is_allowed)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return Response(body, content_type="text/event-stream", headers=headers)
 
     def _hand_over(
-        self, channel: Any, prefix: str, is_chunked: bool, cursor: int
+        self,
+        channel: Any,
+        prefix: str,
+        is_chunked: bool,
+        cursor: int,
+        is_allowed: Callable[[], bool],
     ) -> Iterator[bytes]:
         # The id lets a client resume even if it is cut off before its first event.
         yield f"retry: 1000\nid: {cursor}\n\n".encode()
@@ -82,7 +97,7 @@ class Broadcaster:
                 return
             connection = channel.socket.dup()
         connection.setblocking(False)
-        self._joining.put(_Subscriber(connection, prefix, is_chunked, cursor))
+        self._joining.put(_Subscriber(connection, prefix, is_chunked, cursor, is_allowed))
         with self._lock:
             if self._bell is None:
                 self._bell, ear = socket.socketpair()
@@ -126,7 +141,7 @@ class Broadcaster:
         for subscriber in list(self._subscribers):
             try:
                 self._serve(subscriber)
-            except OSError:
+            except (OSError, StateError):
                 self._drop(subscriber)
 
     def _read_log(self) -> None:
@@ -173,7 +188,7 @@ class Broadcaster:
         subscriber.connection.close()
 
 
-def _file_limit() -> int:
+def file_limit() -> int:
     if sys.platform == "win32":
         return 512  # of sockets in one select()
     import resource

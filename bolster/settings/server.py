@@ -1,11 +1,20 @@
 """[server], [sandbox] and [engine]."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, IPvAnyNetwork
 
 from bolster.settings.section import Section
+
+PREFIX = r"(/[A-Za-z0-9_~-][A-Za-z0-9_~.-]*)*"
+_SIZE = r"^([0-9]{1,15}(?:\.[0-9]+)?) ?([KMGT])(i?)B$"
+
+
+def _prefix(text: str) -> str:
+    if not re.fullmatch(PREFIX + "/?", text):
+        raise ValueError("Write a path, as in /data/bolster")
+    return text.rstrip("/")
 
 
 class Server(Section):
@@ -13,6 +22,16 @@ class Server(Section):
     port: int = Field(default=7878, ge=0, le=65535)
     allowed_hosts: tuple[str, ...] = ()
     cors_origins: tuple[str, ...] = ()
+    reads: Literal["auto", "token", "open"] = "auto"
+    prefix: Annotated[str, AfterValidator(_prefix)] = ""
+    trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
+    timeout: float = Field(default=600, gt=0, le=1_000_000)
+    max_heavy: int = Field(default=8, ge=1, le=256)
+    max_waiting: int = Field(default=32, ge=0, le=128)
+    max_wait: float = Field(default=30, ge=0, le=1_000_000)
+    shutdown_timeout: float = Field(default=20, ge=0, le=1_000_000)
+    log_format: Literal["text", "json"] = "text"
+    log_all_requests: bool = False
 
 
 def _host(text: str) -> str:
@@ -29,6 +48,12 @@ class Sandbox(Section):
 
 
 class Engine(Section):
-    memory_limit: str | None = Field(default=None, pattern=r"^[0-9]+(\.[0-9]+)? ?[KMGT]i?B$")
+    memory_limit: str | None = Field(default=None, pattern=_SIZE)
     threads: int | None = Field(default=None, ge=1, le=1024)
     timeout: float | None = Field(default=None, gt=0, le=1_000_000)
+    spool_limit: str = Field(default="32GB", pattern=_SIZE)
+
+    @property
+    def spool_bytes(self) -> int:
+        number, unit, is_binary = re.findall(_SIZE, self.spool_limit)[0]
+        return int(float(number) * (1024 if is_binary else 1000) ** "BKMGT".index(unit))

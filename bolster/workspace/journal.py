@@ -20,17 +20,17 @@ def replace_files(root: Path, files: Mapping[str, str | None]) -> None:
     recover(root)
     steps = {path: (_read(root / path), text) for path, text in files.items()}
     if len(steps) > 1:
-        _write(root / _JOURNAL, json.dumps(steps))
+        write_durably(root / _JOURNAL, json.dumps(steps))
     try:
         for path, (_, new) in steps.items():
-            _write(root / path, new)
+            write_durably(root / path, new)
     except BaseException:
         for path, (old, _) in steps.items():
             if _read(root / path) != old:
-                _write(root / path, old)
-        _write(root / _JOURNAL, None)
+                write_durably(root / path, old)
+        write_durably(root / _JOURNAL, None)
         raise
-    _write(root / _JOURNAL, None)
+    write_durably(root / _JOURNAL, None)
 
 
 def recover(root: Path) -> None:
@@ -38,21 +38,23 @@ def recover(root: Path) -> None:
     if os.path.exists(f"{root}/{_JOURNAL}"):
         for path, (old, new) in json.loads((root / _JOURNAL).read_bytes()).items():
             if _read(root / path) == old:
-                _write(root / path, new)
-        _write(root / _JOURNAL, None)
+                write_durably(root / path, new)
+        write_durably(root / _JOURNAL, None)
 
 
 def _read(path: Path) -> str | None:
     return path.read_bytes().decode(errors=_KEEP_BYTES) if path.exists() else None
 
 
-def _write(path: Path, text: str | None) -> None:
+def write_durably(path: Path, text: str | None, mode: int = 0o666) -> None:
     if text is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft, draft.open("wb") as out:
-            out.write(text.encode(errors=_KEEP_BYTES))
-            out.flush()
-            os.fsync(out.fileno())
+        with replacing(path) as draft:
+            draft.touch(mode)
+            with draft.open("wb") as out:
+                out.write(text.encode(errors=_KEEP_BYTES))
+                out.flush()
+                os.fsync(out.fileno())
     elif os.path.lexists(path):
         path.unlink()
     else:

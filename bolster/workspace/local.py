@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextvars import Context
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -129,7 +130,8 @@ class Workspace:
             if self._runtime is None:
                 self._proofs.learn(catalog.proofs())
             try:
-                release = self._released(self.documents(stamps), release, catalog)
+                # In a context of its own, so that it goes on if the client who set it off leaves.
+                release = Context().run(self._released, self.documents(stamps), release, catalog)
                 self._rejected = None
             except StateError:
                 raise

@@ -7,6 +7,7 @@ from typing import IO
 from bolster.algebra.nodes import Form
 from bolster.catalog.query import DEFAULT_TIMEOUT, as_terms, evaluate
 from bolster.engines.duck import Engine
+from bolster.engines.watch import watching
 from bolster.errors import Unsupported
 from bolster.model.release import Release
 from bolster.results import text
@@ -34,9 +35,10 @@ def ask_catalog(
     is_graph = query.form not in ("SELECT", "ASK")
     written = "nt" if is_graph else "json" if format.binary else format.name
     seconds = engine.limits.timeout or DEFAULT_TIMEOUT
+    room = max(engine.spools.limit - engine.spools.used, 0)
     body: IO[bytes] = engine.spool()
     with engine.spool() as raw:
-        evaluate(quads, question.text, query, prefixes, written, seconds, raw)
+        evaluate(quads, question.text, query, prefixes, written, seconds, room, raw, watching)
         if format.binary:
             as_terms(raw, query, body)
             body = from_terms(body, format, engine.spool)

@@ -15,6 +15,7 @@ from bolster.algebra.nodes import Dataset
 from bolster.errors import InvalidInput
 from bolster.results.answer import Answer, Question
 from bolster.results.formats import TERMS, format_named
+from bolster.workspace.admin_calls import AdminCalls
 from bolster.workspace.alert_calls import AlertCalls
 from bolster.workspace.folder import read_text
 from bolster.workspace.release_calls import ReleaseCalls
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 Query = str | os.PathLike[str]  # SPARQL text, a file, or the name of a saved query
 
 
-class Project(ReleaseCalls, AlertCalls, TuningCalls):
+class Project(ReleaseCalls, AlertCalls, TuningCalls, AdminCalls):
     def query(
         self,
         query: Query,

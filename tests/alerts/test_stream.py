@@ -23,7 +23,7 @@ def served(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "STALL", 0.5)
     state = State(tmp_path)
     outbox = Outbox(state.catalog, Alerts(history=3, max_subscribers=1))
-    broadcaster, app = stream.Broadcaster(outbox), Flask("stream")
+    broadcaster, app = stream.Broadcaster(outbox, lambda _: True), Flask("stream")
     app.get("/api/alerts/stream")(lambda: broadcaster.respond("alert."))
     app.register_error_handler(stream.Busy, lambda _: ("", 503))
     server = create_server(app, host="127.0.0.1", port=0, threads=1)

@@ -5,11 +5,13 @@ import re
 import socket
 import sys
 import time
+from itertools import count
 
 import pytest
 
 import bolster
-from bolster.errors import BolsterError, EngineError, InvalidInput, SourceError
+from bolster.engines.watch import abandoned
+from bolster.errors import BolsterError, EngineError, InvalidInput, SourceError, Stopped
 from bolster.sources.databases import Snapshot, connect, place_of
 from bolster.workspace.project import Project
 from tests import servers
@@ -128,6 +130,26 @@ def test_the_engines_timeout_stops_a_statement(database, tmp_path):
     write(tmp_path, {"bolster.toml": "[engine]\ntimeout = 0.3"})
     with pytest.raises(EngineError, match=r"more than 0\.3 seconds"):
         opened(tmp_path, wrapper(f"query: {slow}")).query(VALUES)
+
+
+def test_a_statement_stops_when_whoever_asked_has_gone(database, tmp_path):
+    table(database, "INTEGER", *range(300))
+    slow = "SELECT 1 AS id, MAX(a.v + b.v * c.v - d.v * e.v) AS v FROM t a, t b, t c, t d, t e"
+    project, looks = opened(tmp_path, wrapper(f"query: {slow}")), count()
+    project.status()
+    token = abandoned.set(lambda: next(looks) > 10)
+    try:
+        with pytest.raises(Stopped, match="client left"):
+            project.query(VALUES)
+    finally:
+        abandoned.reset(token)
+    running = {
+        "postgresql": "SELECT query FROM pg_stat_activity WHERE state = 'active'",
+        "mysql": "SELECT info FROM information_schema.processlist",
+    }
+    if database.kind in running:
+        statements = str(database.run(running[database.kind]))
+        assert "FROM" in statements and "MAX(" not in statements
 
 
 @only("sqlite")

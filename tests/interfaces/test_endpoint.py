@@ -12,6 +12,7 @@ from rdflib.plugins.stores.sparqlstore import SPARQLStore
 from SPARQLWrapper import SPARQLWrapper
 
 from bolster.catalog.query import evaluate
+from bolster.engines.watch import watching
 from bolster.errors import InvalidInput
 from bolster.sparql import parse_query
 from tests.interfaces.shop import (
@@ -173,7 +174,7 @@ def test_the_catalogues_evaluator_can_open_no_connection(listener, tmp_path):
     """Even for a query that the parser would have refused."""
     text = f"SELECT * {{ SERVICE <{listener.url}> {{ ?s ?p ?o }} }}"
     with (tmp_path / "out").open("wb") as out, pytest.raises(InvalidInput, match="open files"):
-        evaluate(b"", text, parse_query("SELECT * {}", {}), {}, "json", 10, out)
+        evaluate(b"", text, parse_query("SELECT * {}", {}), {}, "json", 10, 2**20, out, watching)
     assert not listener.was_called()
 
 

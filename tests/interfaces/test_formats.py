@@ -350,7 +350,7 @@ def test_a_graph_of_many_batches(server, format):
 def test_a_late_error_is_never_a_short_result(server, format):
     last = MANY * 3 - 3
     query = f"SELECT (IF(?n = {last}, ?n, 0) * {10**37} AS ?x) {{ ?i :stock ?n }}"
-    assert "more digits" in problem(ask(server, query, TYPES[format]), 500)["detail"]
+    assert "more digits" in problem(ask(server, query, TYPES[format]), 422)["detail"]
 
 
 def test_a_late_refusal_is_never_a_short_result(server):

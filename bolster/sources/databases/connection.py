@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import pyarrow as pa
 from sqlglot import exp
 
+from bolster.engines.watch import watching
 from bolster.errors import EngineError, SourceError, did_you_mean
 from bolster.model.database_keys import name_parts
 from bolster.model.datatypes import MAX_DIGITS
@@ -192,14 +193,25 @@ class Connection(ABC):
             raise SourceError(f"{self.location} answered: {cause}", remedy) from None
 
     @contextmanager
-    def _timed(self, interrupt: Callable[[], None]) -> Iterator[None]:
-        timer = threading.Timer(self.timeout or 0, interrupt)
-        if self.timeout:
-            timer.start()
+    def _stoppable(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Until the timeout, or until whoever asked has gone. `interrupt` may use the network."""
+        calls: list[threading.Thread] = []
+
+        def quietly() -> None:
+            with suppress(*self.errors):
+                interrupt()
+
+        def begin() -> None:
+            if not (calls and calls[-1].is_alive()):
+                calls[:] = [threading.Thread(target=quietly, daemon=True)]
+                calls[-1].start()
+
         try:
-            yield
+            with watching(begin, self.timeout):
+                yield
         finally:
-            timer.cancel()
+            for call in calls:  # it must not outlive the connection
+                call.join()
 
     def _find(self, written: str) -> Relation:
         try:

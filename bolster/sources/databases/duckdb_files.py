@@ -67,7 +67,7 @@ class DuckDB(Connection):
     def _batches(self, statement: str) -> Iterator[pa.RecordBatch]:
         if len(self._connection.extract_statements(statement)) != 1:
             raise SourceError("the query has more than one statement", "Give one SELECT.")
-        with self._timed(self._connection.interrupt):
+        with self._stoppable(self._connection.interrupt):
             yield from arrow_batches(self._connection.sql(statement).to_arrow_reader(BATCH_ROWS))
         # The lock belongs to the process, and is gone once another query closes the file.
         if current_stamp(str(self.place.path)) != self._stamp:

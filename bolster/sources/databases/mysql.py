@@ -1,7 +1,7 @@
 """MySQL and MariaDB, by PyMySQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -95,7 +95,8 @@ class MySQL(Connection):
             raise SourceError(f"{self.location} has an option that is not known", remedy)
         seconds = float(options.pop("connect_timeout", CONNECT_SECONDS))
         verify = "ssl_ca" in options or None
-        self._connection = _connector()(
+        self._connect = partial(
+            _connector(),
             host=place.host or None,
             port=place.port or 0,
             user=place.user or None,
@@ -109,6 +110,7 @@ class MySQL(Connection):
             ssl_verify_identity=verify,
             **options | {"charset": "utf8mb4"},
         )
+        self._connection = self._connect()
         self._connection._read_timeout = self.timeout and self.timeout + CONNECT_SECONDS
         with self._connection.cursor() as cursor:
             cursor.execute("SET time_zone = '+00:00', sql_select_limit = 18446744073709551615")
@@ -127,8 +129,13 @@ class MySQL(Connection):
 
     def _batches(self, statement: str) -> Iterator[pa.RecordBatch]:
         cursor = self._connection.cursor()
-        cursor.execute(statement)
-        yield from text_batches(cursor, lambda values: pa.array(values, pa.string()))
+        with self._stoppable(self._kill):
+            cursor.execute(statement)
+            yield from text_batches(cursor, lambda values: pa.array(values, pa.string()))
+
+    def _kill(self) -> None:
+        with self._connect() as other, other.cursor() as cursor:
+            cursor.execute(f"KILL QUERY {self._connection.thread_id():d}")
 
     def _describe(self, source: str) -> Iterable[Column]:
         with self._reporting(source), self._connection.cursor() as cursor:

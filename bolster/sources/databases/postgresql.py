@@ -120,7 +120,7 @@ class PostgreSQL(Connection):
         return re.sub(r"(?s)^.*?(ERROR|FATAL):\s+|^.*\[libpq\] ", "", str(error), count=1)
 
     def _batches(self, statement: str) -> Iterator[pa.RecordBatch]:
-        with self._connection.cursor() as cursor:
+        with self._connection.cursor() as cursor, self._stoppable(cursor.adbc_cancel):
             try:
                 cursor.execute(statement)
             except self.errors as error:

@@ -59,7 +59,7 @@ class SQLite(Connection):
         self._connection.close()
 
     def _batches(self, statement: str) -> Iterator[pa.RecordBatch]:
-        with self._timed(self._connection.interrupt):
+        with self._stoppable(self._connection.interrupt):
             yield from text_batches(self._connection.execute(statement), _as_text)
 
     def _describe(self, source: str) -> Iterable[Column]:

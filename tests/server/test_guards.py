@@ -1,5 +1,7 @@
 """The Host check, the token and CORS. No socket is bound, so any host can be tried."""
 
+import re
+
 import pytest
 
 from bolster.server.app import create_app
@@ -12,6 +14,7 @@ from tests.interfaces.shop import make_shop
 
 TOKEN = {"Authorization": "Bearer secret"}
 ORIGIN = {"Origin": "https://app.example"}
+TRIPLES = {"Accept": "application/n-triples"}
 READS = ["/", "/sparql?query=ASK{}", "/catalog/sparql?query=ASK{}", "/api/wrappers", "/api/queries"]
 
 
@@ -37,7 +40,7 @@ def client(tmp_path_factory):
     ],
 )
 def test_host(client, host, status):
-    response = client(allowed_hosts=["data.example"]).get("/sparql", headers={"Host": host})
+    response = client(allowed_hosts=["data.example"]).get("/health", headers={"Host": host})
     assert response.status_code == status
 
 
@@ -76,3 +79,61 @@ def test_a_preflight_succeeds_without_credentials(client):
     assert "Authorization" in response.headers["Access-Control-Allow-Headers"]
     answer = app.get("/sparql?query=ASK{}", headers=ORIGIN | TOKEN)
     assert "Bolster-Partial" in answer.headers["Access-Control-Expose-Headers"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "headers"),
+    [
+        ({}, {"X-Forwarded-For": "192.0.2.7"}),
+        ({}, {"Forwarded": "for=192.0.2.7"}),
+        ({}, {"X-Real-IP": "192.0.2.7"}),
+        ({}, {"Via": "1.1 proxy"}),
+        ({"allowed_hosts": ["data.example"]}, {"Host": "data.example"}),
+        ({"prefix": "/team"}, {}),
+        ({"trusted_proxies": ["127.0.0.1"]}, {}),
+    ],
+)
+def test_a_proxy_does_not_open_reads(client, settings, headers):
+    assert client(**settings).get("/sparql", headers=headers).status_code == 401
+    assert client(**settings).get("/sparql", headers=headers | TOKEN).status_code == 200
+    opened = client(**settings, reads="open")
+    assert opened.get("/sparql", headers=headers).status_code == 200
+    assert opened.post("/api/check", headers=headers).status_code == 401
+
+
+def test_reads_can_need_a_token_on_loopback(client):
+    assert client(reads="token").get("/metrics").status_code == 401
+
+
+def endpoint(response):
+    return re.search(r"#endpoint> <(.*?)>", response.text)[1]
+
+
+@pytest.mark.parametrize("path", ["/team/data/sparql", "/sparql"])
+def test_a_prefix_may_be_stripped_or_not(client, path):
+    app = client(prefix="/team/data/")
+    assert endpoint(app.get(path, headers=TOKEN | TRIPLES)) == "http://localhost/team/data/sparql"
+    assert app.get("/team/data").headers["Location"] == "/team/data/"
+    assert app.post("/team/data/api/check").status_code == 401
+    assert app.get("/openapi.json", headers=TOKEN).json["servers"] == [{"url": "/team/data"}]
+
+
+def test_only_a_trusted_proxy_is_believed(client):
+    said = {"Host": "data.example", "Proto": "https", "Prefix": "/team"}
+    headers = {f"X-Forwarded-{name}": value for name, value in said.items()} | TOKEN | TRIPLES
+
+    def get(proxies, **more):
+        app = client(trusted_proxies=proxies, allowed_hosts=["data.example"])
+        return app.get("/sparql", headers=headers | more)
+
+    assert endpoint(get(["127.0.0.0/8"])) == "https://data.example/team/sparql"
+    assert endpoint(get(["192.0.2.1"])) == endpoint(get([])) == "http://localhost/sparql"
+    odd = {"X-Forwarded-Prefix": "//other.example", "X-Forwarded-Proto": "x> <y"}
+    assert endpoint(get(["127.0.0.1"], **odd)) == "http://data.example/sparql"
+    assert get(["127.0.0.1"], **{"X-Forwarded-Host": "other.example"}).status_code == 403
+
+
+@pytest.mark.parametrize("path", ["/", "/health", "/sparql?query=ASK{}", "/nowhere"])
+def test_every_reply_has_the_policy(client, path):
+    (policy,) = client().get(path).headers.getlist("Content-Security-Policy")
+    assert "default-src 'self'" in policy and "frame-ancestors 'none'" in policy

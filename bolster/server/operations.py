@@ -1,0 +1,137 @@
+"""What each route takes and gives, and its lane. Flask's map has the paths and the methods."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel
+
+from bolster.catalog.alerts import STATES
+from bolster.interchange.formats import EXPORTS
+from bolster.model.declaration import Declaration
+from bolster.results.formats import BY_NAME_ONLY, FORMATS
+from bolster.server import console, suggest
+from bolster.server.admission import Kind
+
+Schema = dict[str, Any]
+JSON = "application/json"
+
+
+@dataclass(frozen=True)
+class Operation:
+    summary: str
+    kind: Kind | None = "quick"  # None waits for nothing
+    parameters: Mapping[str, Schema] = field(default_factory=dict)
+    body: Mapping[str, Schema | type[BaseModel]] = field(default_factory=dict)  # by media type
+    gives: tuple[str, ...] = (JSON,)
+    creates: bool = False  # it may reply with 201
+
+
+def _flag(description: str, default: bool = False) -> Schema:
+    return {"type": "boolean", "default": default, "description": description}
+
+
+def _iris(description: str) -> Schema:
+    return {"type": "array", "items": {"type": "string"}, "description": description}
+
+
+def _number(description: str) -> Schema:
+    return {"type": "integer", "minimum": 0, "exclusiveMaximum": 10**18, "description": description}
+
+
+_TEXT: Schema = {"type": "string", "examples": ["SELECT * { ?s ?p ?o } LIMIT 10"]}
+_PARTIAL = {"partial": _flag("Leave out what cannot be read, and say so in Bolster-Partial")}
+_OPTIONS = {
+    "default-graph-uri": _iris("The graphs that make the default graph"),
+    "named-graph-uri": _iris("The graphs that GRAPH may match"),
+    "optimize": _flag("Whether the optimizer runs", True),
+    **_PARTIAL,
+}
+_QUERY = {"query": _TEXT, **_OPTIONS}
+_POSTED: dict[str, Schema | type[BaseModel]] = {
+    "application/sparql-query": _TEXT,
+    "application/x-www-form-urlencoded": {
+        "type": "object",
+        "properties": _QUERY,
+        "required": ["query"],
+    },
+}
+_ANSWERS = tuple(each.media_types[0] for each in FORMATS if each not in BY_NAME_ONLY)
+_DRY_RUN = {"dry_run": _flag("Say what would happen, and change nothing")}
+_FORCE = {"force": _flag("Go ahead even if that breaks saved queries")}
+_ANALYZE = {"analyze": _flag("Run it too, for the rows and times of each step")}
+_STATE = {"state": {"enum": sorted({*STATES, "open", "all"}), "default": "open"}}
+_FIX = {"fix": {"type": "string", "description": "The fix that was shown; another is refused"}}
+_BYTES: Schema = {"type": "string", "format": "binary"}
+_YAML = "application/yaml"
+
+# By Flask's name for the route, which is that of its function.
+OPERATIONS = {
+    "home": Operation("The console, or the version and the paths", None, gives=(JSON, "text/html")),
+    "console_file": Operation("One of the console's files", None, gives=("*/*",)),
+    "health": Operation("Whether the server is up", None),
+    "metrics": Operation("Prometheus metrics", gives=("text/plain",)),
+    "openapi": Operation("This document"),
+    "status": Operation("The release in use, and why an edit was not applied"),
+    "findings": Operation("What is wrong with the project's files and data", "report"),
+    "sparql": Operation("Answer a SPARQL query", "query", _QUERY, _POSTED, _ANSWERS),
+    "catalog": Operation("Answer a query over the catalogue", "report", _QUERY, _POSTED, _ANSWERS),
+    "explain": Operation("How a query is answered", "query", _QUERY | _ANALYZE, _POSTED),
+    "saved_queries": Operation("The saved queries"),
+    "saved_query": Operation(
+        "Answer a saved query; other parameters are its own", "query", _OPTIONS, gives=_ANSWERS
+    ),
+    "put_query": Operation("Save a query", "change", body={JSON: console.SavedQuery}, creates=True),
+    "catalog_queries": Operation("The saved queries over the catalogue"),
+    "catalog_query": Operation("Answer one of them", "report", _OPTIONS, gives=_ANSWERS),
+    "dump": Operation("All that the catalogue stores, as N-Quads, for a backup", "change"),
+    "export": Operation(
+        "The whole graph, or the mappings",
+        "report",
+        {"format": {"enum": list(EXPORTS), "default": "nt"}, **_PARTIAL},
+        gives=tuple(each.media_types[0] for each in EXPORTS.values()),
+    ),
+    "wrappers": Operation("All wrappers"),
+    "get_wrapper": Operation("One wrapper", gives=(JSON, _YAML)),
+    "put_wrapper": Operation(
+        "Add or replace a wrapper",
+        "change",
+        _DRY_RUN | _FORCE,
+        {JSON: Declaration, _YAML: Declaration},
+        creates=True,
+    ),
+    "delete_wrapper": Operation("Remove a wrapper", "change", _DRY_RUN | _FORCE),
+    "wrapper_rows": Operation("A wrapper's first rows, and their triples", "report"),
+    "ontology": Operation("The concepts, features and links, and what each wrapper covers"),
+    "sources": Operation("Every source, with its versions and its last arrival"),
+    "source": Operation("A source's versions, arrivals, schemas and column profiles"),
+    "suggest": Operation(
+        "Draft wrappers for data", "change", {}, {JSON: suggest.Ask}, creates=True
+    ),
+    "upload": Operation(
+        "Keep a data file", "change", body={"application/octet-stream": _BYTES}, creates=True
+    ),
+    "preview_drafts": Operation("A drafted wrapper's rows", "report", body={JSON: console.Preview}),
+    "register_drafts": Operation(
+        "Add files as one release", "change", body={JSON: console.Drafts}, creates=True
+    ),
+    "releases": Operation("The releases, newest first"),
+    "release": Operation(
+        "A release and its diff", parameters={"against": _number("The release to compare with")}
+    ),
+    "rollback": Operation("Make a release with an old one's files", "change", _DRY_RUN | _FORCE),
+    "check": Operation("Check every source, and list the open alerts", "change"),
+    "alerts": Operation("The alerts", parameters=_STATE),
+    "alert": Operation("One alert"),
+    "accept": Operation("Write an alert's fix", "change", _FIX | _FORCE),
+    "mark": Operation("Acknowledge, dismiss or reopen an alert", "change"),
+    "alert_stream": Operation(
+        "Alerts as server-sent events",
+        parameters={"after": _number("The last event that was seen")},
+        gives=("text/event-stream",),
+    ),
+    "webhooks": Operation("Each webhook's pending events and last error"),
+    "tune": Operation("Run one cycle of tuning", "change", _DRY_RUN),
+    "materializations": Operation("The materializations that are kept"),
+    "tuning": Operation("The goals, workload, flow graph and decisions of tuning"),
+}

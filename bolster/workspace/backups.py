@@ -1,0 +1,186 @@
+"""A project, and what its state cannot learn again, as one .tar.gz."""
+
+import io
+import json
+import os
+import shutil
+import tarfile
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from filelock import FileLock
+
+from bolster import __version__
+from bolster.errors import Conflict, InvalidInput
+from bolster.sources.cache import replacing
+from bolster.sources.files import STATE_FOLDER
+from bolster.workspace import tokens
+from bolster.workspace.folder import PARTS, Folder
+
+FORMAT = 1
+_MANIFEST, _CATALOG = f"{STATE_FOLDER}/backup.json", f"{STATE_FOLDER}/catalog.nq"
+_SECRETS = [f"{STATE_FOLDER}/{name}" for name in ("token", tokens.FILE, "salt")]
+_STATE = [*_SECRETS, f"{STATE_FOLDER}/workload.jsonl", f"{STATE_FOLDER}/tuning.json"]
+_ATTEMPTS = 5
+_IN_MEMORY = 16 * 2**20
+
+
+def back_up(folder: Folder, dump: Callable[[], bytes], target: Path, data: bool) -> dict[str, Any]:
+    """`dump` gives the catalogue as N-Quads, after any edits have been applied."""
+    if os.path.lexists(target):
+        raise Conflict(f"{target} exists, so nothing was written", "Choose another name.")
+    if not target.parent.is_dir():
+        raise InvalidInput(f"There is no folder {target.parent}", "Make it, or choose another.")
+    root, left_out = folder.root, list[str]()
+    with replacing(target) as draft:
+        draft.touch(0o600)
+        with draft.open("wb") as out:
+            with tarfile.open(fileobj=out, mode="w:gz", compresslevel=1) as archive:
+                manifest = {"format": FORMAT, "bolster": __version__}
+                _add(archive, _MANIFEST, io.BytesIO(json.dumps(manifest).encode()), time.time())
+                # No release can be asked for between the catalogue and the files that declare it.
+                with FileLock(root / STATE_FOLDER / "change.lock", poll_interval=0.005):
+                    _add(archive, _CATALOG, io.BytesIO(dump()), time.time())
+                    own = [*folder.stamps(), *(f"queries/{q}.rq" for q in folder.saved_queries())]
+                    own += ["bolster.toml", *_STATE]
+                    _add_files(archive, root, own)
+                if data:
+                    _add_files(archive, root, sorted(set(_walk(root, root, left_out)) - set(own)))
+                files = sum(not name.startswith(".") for name in archive.getnames())
+            out.flush()
+            os.fsync(out.fileno())
+    return {"path": str(target), "files": files, "left_out": left_out}
+
+
+def _walk(root: Path, folder: Path, left_out: list[str]) -> Iterator[str]:
+    """A link to a file stands for that file. One to a folder might lead anywhere, or in a ring."""
+    for path in folder.glob("[!.]*"):
+        name = path.relative_to(root).as_posix()
+        if path.is_file():
+            yield name
+        elif path.is_dir() and (name in PARTS or not path.is_symlink()):
+            yield from _walk(root, path, left_out)
+        else:
+            left_out.append(name)
+
+
+def _add_files(archive: tarfile.TarFile, root: Path, names: list[str]) -> None:
+    scratch = str(root / STATE_FOLDER)
+    for name in names:
+        with (
+            suppress(FileNotFoundError),
+            tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=scratch) as copy,
+        ):
+            _add(archive, name, copy, _copy_whole(root / name, copy))
+
+
+def _copy_whole(path: Path, copy: IO[bytes]) -> float:
+    """One version of the file. Gives its time."""
+    for _ in range(_ATTEMPTS):
+        copy.seek(0)
+        copy.truncate()
+        with path.open("rb") as file:
+            before = os.fstat(file.fileno())
+            shutil.copyfileobj(file, copy)
+            after = os.fstat(file.fileno())
+        if (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns):
+            return after.st_mtime
+    raise Conflict(f"{path} kept changing while it was copied", "Try again, or add --no-data.")
+
+
+def _add(archive: tarfile.TarFile, name: str, content: IO[bytes], modified: float) -> None:
+    member = tarfile.TarInfo(name)
+    member.size, member.mtime = content.seek(0, os.SEEK_END), modified
+    member.mode = 0o600 if name in _SECRETS else 0o644
+    content.seek(0)
+    archive.addfile(member, content)
+
+
+def restore(source: Path, root: Path) -> dict[str, Any]:
+    """Into a folder that is new or empty. After a failure it is as it was."""
+    from bolster.catalog.store import Catalog
+
+    is_new = not os.path.lexists(root)
+    if not is_new and (not root.is_dir() or any(root.iterdir())):
+        raise Conflict(f"{root} is not empty, so nothing was restored", "Name a new folder.")
+    root.mkdir(parents=True, exist_ok=True)
+    try:
+        # Inside the folder, which may be a mount of its own.
+        with tempfile.TemporaryDirectory(dir=root, prefix=".restoring-") as name:
+            draft = Path(name)
+            try:
+                files = _extract(source, draft)
+                catalog = Catalog(draft / STATE_FOLDER / "catalog")
+                try:
+                    catalog.load(draft / _CATALOG)
+                    release = catalog.next_number() - 1
+                finally:
+                    catalog.close()
+            except (tarfile.TarError, EOFError, zlib.error, SyntaxError, ValueError) as error:
+                raise _not_a_backup(source, str(error).partition("\n")[0]) from error
+            except OSError as error:
+                cause = f"It cannot be restored: {error.strerror or error}"
+                remedy = "Check the file, and the space on the disk."
+                raise InvalidInput(cause, remedy, file=str(source)) from error
+            (draft / _CATALOG).unlink()
+            for part in PARTS:
+                (draft / part).mkdir(exist_ok=True)
+            for path in sorted(draft.iterdir()):
+                path.rename(root / path.name)
+    except BaseException:
+        if is_new:
+            shutil.rmtree(root, ignore_errors=True)
+        raise
+    return {"project": str(root), "release": release, "files": files}
+
+
+def _extract(source: Path, folder: Path) -> int:
+    files = 0
+    with tarfile.open(source, "r:gz") as archive:
+        _check_manifest(source, archive)
+        while member := archive.next():
+            name, content = member.name, member.isreg() and archive.extractfile(member)
+            if not content or not (name in (_CATALOG, *_STATE) or _is_plain(name)):
+                raise _not_a_backup(source, f"it holds '{name}'")
+            if member.size > shutil.disk_usage(folder).free:
+                raise InvalidInput(f"There is no room for {name}", "Free some disk space.")
+            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            path.touch(0o600 if name in _SECRETS else 0o666, exist_ok=False)
+            with path.open("wb") as out:
+                shutil.copyfileobj(content, out)
+                out.flush()
+                os.fsync(out.fileno())
+            with suppress(OverflowError):
+                os.utime(path, (member.mtime, member.mtime))
+            files += not name.startswith(".")
+        while archive.fileobj.read(2**20):  # gzip's checksum is at its very end
+            pass
+    if not (folder / _CATALOG).exists():
+        raise _not_a_backup(source, "it has no catalogue")
+    return files
+
+
+def _check_manifest(source: Path, archive: tarfile.TarFile) -> None:
+    first = archive.next()
+    content = first and first.name == _MANIFEST and first.isreg() and archive.extractfile(first)
+    manifest = json.loads(content.read(4096)) if content else None
+    if not isinstance(manifest, dict):
+        raise _not_a_backup(source, "it has no manifest")
+    if manifest.get("format") != FORMAT:
+        raise InvalidInput("A newer Bolster made this backup", "Upgrade.", file=str(source))
+
+
+def _is_plain(name: str) -> bool:
+    """Relative, and with no part that is hidden or leads upward."""
+    parts = Path(name).parts
+    return bool(parts) and not Path(name).anchor and not any(p.startswith(".") for p in parts)
+
+
+def _not_a_backup(source: Path, reason: str) -> InvalidInput:
+    cause = f"It is not a whole backup of Bolster's ({reason}), so nothing was restored"
+    return InvalidInput(cause, "Give a file that `bolster backup` wrote.", file=str(source))
