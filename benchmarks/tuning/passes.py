@@ -14,6 +14,7 @@ from benchmarks.model import Case, Failed, Query, System, TimedOut
 
 _UNTIMED, _TIMED = 2, 5
 _PEER_LIMIT, _LIMIT = 3, 600  # seconds
+_WARM_UP, _WARM_UP_PASSES = 20, 20  # seconds, and passes, at most
 _PATIENCE = 2  # seconds of runs, after which a peer is not asked that query again
 
 
@@ -21,18 +22,22 @@ def in_passes(reference: System, others: list[System], queries: dict[str, Query]
     """Each answer is checked against the reference's."""
     systems, random = [reference, *others], Random(0)
     timings = {name: {system.name: Timing() for system in systems} for name in queries}
-    for system in systems:
-        system.warm_up(queries)
+    for peer in (system for system in systems if system.is_peer):
+        _warm_up(peer, queries, random, timings)
     for number in range(_UNTIMED + _TIMED):
-        cases, expected = {name: query(random) for name, query in queries.items()}, {}
-        for system in systems:
-            replies = {n: _ask(system, case, timings[n][system.name]) for n, case in cases.items()}
-            for name, reply in replies.items():
-                timing = timings[name][system.name]
-                if reply is not None:
-                    found = system.rows(reply)
-                    if fault := answers.difference(found, expected.setdefault(name, found)):
-                        timing.end("wrong", fault)
+        cases, replies = {name: query(random) for name, query in queries.items()}, {}
+        first = number % len(systems)  # so that none always follows the same one
+        for system in systems[first:] + systems[:first]:
+            for name, case in cases.items():
+                replies[name, system] = _ask(system, case, timings[name][system.name])
+        for name in cases:
+            expected = reference.rows(replies[name, reference])
+            for system in systems:
+                timing, reply = timings[name][system.name], replies[name, system]
+                if reply is not None and (
+                    fault := answers.difference(system.rows(reply), expected)
+                ):
+                    timing.end("wrong", fault)
                 if number < _UNTIMED and timing.status == "ok":
                     timing.seconds.clear()
     for name, by_system in timings.items():
@@ -44,6 +49,16 @@ def in_passes(reference: System, others: list[System], queries: dict[str, Query]
         )
         print(f"  {name}: {', '.join(parts)}", file=sys.stderr)
     return timings
+
+
+def _warm_up(peer: System, queries: dict[str, Query], random: Random, timings: Timings) -> None:
+    """A Java virtual machine needs many runs to reach its speed."""
+    deadline = time.monotonic() + _WARM_UP
+    for _ in range(_WARM_UP_PASSES):
+        for name, query in queries.items():
+            timing = timings[name][peer.name]
+            if time.monotonic() < deadline and _ask(peer, query(random), timing) is not None:
+                timing.seconds.clear()
 
 
 def _ask(system: System, case: Case, timing: Timing):

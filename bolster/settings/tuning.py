@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from bolster.settings.section import Section
 
@@ -15,8 +15,8 @@ _AUTO_SHARE, _AUTO_LEAST, _AUTO_MOST = 0.5, 8 * 10**6, 2 * 10**9
 Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
 
 
-def _budget(text: str) -> str:
-    if text != "auto" and not _BUDGET.fullmatch(text):
+def _budget(text: object) -> object:
+    if text != "auto" and not _BUDGET.fullmatch(str(text)):
         raise ValueError(
             'Write a size as in "500 MB", a share of the sources as in "25%", or "auto"'
         )
@@ -34,7 +34,7 @@ class Prices(Section):
 
 class Tuning(Section):
     enabled: bool = True
-    budget: Annotated[str, AfterValidator(_budget)] = "auto"
+    budget: Annotated[str, BeforeValidator(_budget)] = "auto"
     goals: dict[str, Amount] = {"query": 0.3, "latency": 0.69, "loading": 0.005, "storage": 0.005}
     costs: dict[str, Prices] = {}
     interval: float = Field(default=60, ge=0.1, le=1_000_000)

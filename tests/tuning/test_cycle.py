@@ -232,6 +232,7 @@ def test_budgets(budget, size):
     ("settings", "message"),
     [
         ('budget = "lots"', "500 MB"),
+        ("budget = 500", "500 MB"),
         ("goals = {speed = 1}", "'speed' is no cost"),
         ("goals = {query = 0}", "No goal has a weight"),
         ("goals = {query = nan}", "query"),
