@@ -15,6 +15,7 @@ from bolster.optimizer.mark_ascii import mark_ascii
 from bolster.optimizer.merge_optional import merge_optional
 from bolster.optimizer.merge_star import merge_star
 from bolster.optimizer.narrow_scans import narrow_scans
+from bolster.optimizer.push_exists import push_exists
 from bolster.optimizer.reduce_groups import reduce_groups
 from bolster.optimizer.skip_distinct import skip_distinct
 from bolster.optimizer.split_repeats import split_repeats
@@ -31,7 +32,7 @@ def optimize(plan: n.Plan, facts: Facts) -> n.Plan:
     plan = prune(bottom_up(plan, lambda node: drop_mistyped(narrow_scans(node, facts), facts)))
     plan = bottom_up(plan, lambda node: drop_contained(node, facts))
     plan = prune(_merge(plan, (merge_star, merge_optional), facts))
-    plan = bottom_up(plan, lambda node: drop_join(node, facts))
+    plan = bottom_up(plan, lambda node: push_exists(drop_join(node, facts)))
     plan = bottom_up(reduce_groups(plan, facts), ignore_duplicates)
     plan, shown = split_repeats(plan, facts), frozenset(in_scope(plan))
     return bottom_up(plan, lambda node: mark_ascii(skip_distinct(node, facts), facts, shown))

@@ -138,6 +138,8 @@ class _Compiler:
 
     def _left_join(self, plan: n.LeftJoin) -> Relation:
         left, right = self._operand(plan.left), self.names.seal(self._operand(plan.right))
+        if any("EXISTS (" in test for test in left.where):  # which would else run after the join
+            left = self.names.seal(left)
         agree = joins.agreement(left.terms, right.terms)
         if plan.condition is None:
             return joins.left_join(left, right, agree)

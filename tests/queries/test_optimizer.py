@@ -230,6 +230,18 @@ def test_mark_ascii_only_where_every_wrapper_has_no_other_letter(tmp_path, keys,
     assert sorted(rows(opened.query(query))) == [(f"http://example.org/W/{x}",) for x in expected]
 
 
+@pytest.mark.parametrize(
+    ("test", "early", "expected"),
+    [("?t :b 'p'", True, [("x",), ("x",)]), ("FILTER(!BOUND(?u))", False, [("x",)])],
+)
+def test_push_exists_only_where_the_optional_cannot_change_it(tmp_path, test, early, expected):
+    opened = project(tmp_path, *LINKED)
+    query = f"SELECT ?a {{ ?t :a ?a OPTIONAL {{ ?u :link ?t }} FILTER EXISTS {{ {test} }} }}"
+    sql = opened.explain(query)["sql"]
+    assert (sql.index("EXISTS") < sql.index("LEFT JOIN")) == early
+    assert rows(opened.query(query)) == expected
+
+
 def test_a_file_of_typical_size_leads_its_table(tmp_path):
     many = "id,a,b\n" + "".join(f"{i},a{i},b{i}\n" for i in range(1, 5000))
     files = {"w.yaml": f"read: {{path: '*.parquet'}}\nview: '{KEYED}'", "0.csv": "id,a,b\n0,x,y\n"}
