@@ -1,8 +1,12 @@
 """The errors that users see. Each has one shape: where, what went wrong, and what to do."""
 
+import errno
+import os
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 class BolsterError(Exception):
@@ -122,6 +126,22 @@ class Exhausted(EngineError):
     slug = "exhausted"
     title = "There is not enough room"
     status = 507
+
+
+class DiskFull(Exhausted):
+    slug = "disk-full"
+
+    @classmethod
+    def behind(cls, error: BaseException | None) -> "DiskFull | None":
+        """If that led to the error. The store and the engine give only the system's words."""
+        while error is not None:
+            if isinstance(error, cls):
+                return error
+            if not isinstance(error, BolsterError):
+                for words in (each for each in _NO_ROOM if each in str(error)):
+                    return cls(f"The project's disk has no room: {words}", "Free some space.")
+            error = error.__cause__
+        return None
 
 
 class Overflow(EngineError):

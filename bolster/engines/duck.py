@@ -19,6 +19,7 @@ from bolster.engines.spool import Spools
 from bolster.engines.watch import Stopped, abandoned, supervised
 from bolster.errors import (
     BolsterError,
+    DiskFull,
     EngineError,
     Exhausted,
     InvalidInput,
@@ -211,7 +212,8 @@ def _explaining() -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, OSError) as error:  # Arrow reports a late engine error as OSError
-        raise _explained(str(error)) from error
+        is_io = isinstance(error, OSError | duckdb.IOException)
+        raise (is_io and DiskFull.behind(error)) or _explained(str(error)) from error
     except RuntimeError as error:
         if str(error) == "Query interrupted":  # which is how the engine reports Ctrl-C
             raise KeyboardInterrupt from None
@@ -226,8 +228,6 @@ def _explained(message: str) -> BolsterError:
     if "max_temp_directory_size" in message:
         cause = "A sort or a join needs more disk than it may take"
         return Exhausted(cause, "Raise engine.spool_limit or engine.memory_limit in bolster.toml.")
-    if re.search("No space left|File too large|quota exceeded", detail):
-        return Exhausted(f"The disk is full ({detail})", "Free some space.")
     if kind == "Out of Memory":
         return Exhausted(f"Out of memory: {detail}", "Raise engine.memory_limit in bolster.toml.")
     if kind == "Out of Range" or re.search("out of range|to DECIMAL|fit in precision", detail):

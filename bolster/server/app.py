@@ -32,7 +32,7 @@ from bolster.server.problems import problem
 from bolster.server.proxy import Proxy
 from bolster.server.stream import Broadcaster
 from bolster.workspace.admin_calls import dump_catalog
-from bolster.workspace.local import Workspace
+from bolster.workspace.local import Workspace, only_reading
 from bolster.workspace.validate import validate
 
 MAX_BODY = 16 * 2**20
@@ -83,6 +83,7 @@ class App(Flask):
             return Response(status=308, headers={"Location": asked.script_root + "/"})
         if kind is None:
             return super().dispatch_request()
+        only_reading.set(kind != "change")
         return self._admission.run(kind, asked, super().dispatch_request)
 
     def screen(self, environ: WSGIEnvironment, size: int) -> None:

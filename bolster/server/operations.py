@@ -49,7 +49,7 @@ _OPTIONS = {
 }
 _QUERY = {"query": _TEXT, **_OPTIONS}
 _POSTED: dict[str, Schema | type[BaseModel]] = {
-    "application/sparql-query": _TEXT,
+    "application/sparql-query": {"type": "string"},
     "application/x-www-form-urlencoded": {
         "type": "object",
         "properties": _QUERY,

@@ -1,6 +1,5 @@
 """Errors as RFC 9457 problem documents."""
 
-import errno
 import json
 import logging
 from typing import Any
@@ -8,13 +7,12 @@ from typing import Any
 from flask import Response, request
 from werkzeug.exceptions import HTTPException
 
-from bolster.errors import BolsterError, Exhausted
+from bolster.errors import BolsterError, DiskFull, Exhausted, InvalidInput
 from bolster.vocabulary import BOL
 
 log = logging.getLogger("bolster")
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: [("WWW-Authenticate", "Bearer")], 503: [("Retry-After", "2")]}
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def plain(status: int | None, title: str, detail: str | None) -> dict[str, Any]:
@@ -22,9 +20,9 @@ def plain(status: int | None, title: str, detail: str | None) -> dict[str, Any]:
 
 
 def problem(error: Exception) -> Response:
-    if _is_for_room(error):
-        error = Exhausted("The server's disk is full", "Free some space.")
-    elif isinstance(error, MemoryError):
+    if not isinstance(error, InvalidInput):  # whose cause may quote the client
+        error = DiskFull.behind(error) or error
+    if isinstance(error, MemoryError):
         error = Exhausted("The server is out of memory", "Narrow the query.")
     if isinstance(error, BolsterError):
         document = plain(error.status, error.title, str(error))
@@ -41,9 +39,3 @@ def problem(error: Exception) -> Response:
         request.environ["bolster.error"] = document["detail"]
     body = json.dumps(document, separators=(",", ":")) + "\n"
     return Response(body, document["status"], headers, content_type=MEDIA_TYPE)
-
-
-def _is_for_room(error: Exception) -> bool:
-    """The catalogue's store and the engine give only the system's words."""
-    cause = error.__cause__ if isinstance(error, BolsterError) else error
-    return isinstance(cause, OSError) and (cause.errno in _NO_ROOM or "No space left" in str(cause))

@@ -16,7 +16,7 @@ from bolster.server.app import create_app
 from bolster.server.guards import Guard
 from bolster.server.listener import Listener
 from bolster.workspace.folder import Folder
-from bolster.workspace.local import Workspace
+from bolster.workspace.local import Workspace, only_reading
 from bolster.workspace.state import Address, State
 from bolster.workspace.tokens import Tokens
 
@@ -35,6 +35,7 @@ def serve(
     _raise_file_limit()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with state.owned(), _listen(settings.host, settings.port) as bound:
+        only_reading.set(True)
         workspace.status()
         guard = Guard(settings, state.token(), Tokens(state.path))
         listener = Listener(create_app(workspace, guard), bound)

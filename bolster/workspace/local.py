@@ -2,8 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from contextvars import Context
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import Context, ContextVar
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from bolster.algebra.nodes import Form
 from bolster.catalog.declare import declare
 from bolster.engines.duck import Engine
-from bolster.errors import BolsterError, NotFound, StateError, did_you_mean, printable
+from bolster.errors import BolsterError, DiskFull, NotFound, StateError, did_you_mean, printable
 from bolster.model.proofs import Proof
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
@@ -38,6 +40,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("bolster")
 Choose = Callable[[Form], Format]
+_RETRY = 1.0  # seconds between readers' tries at a release for which there was no room
+# Set where the last release will do if there is no room for the next. A change must fail instead.
+only_reading = ContextVar("only_reading", default=False)
 
 
 class Workspace:
@@ -60,6 +65,7 @@ class Workspace:
         self._version: object = None  # of the folder, when it was last applied
         self._runtime: Runtime | None = None
         self._rejected: BolsterError | None = None
+        self._retry_at: float | None = None
         self.monitor = Monitor(state.path, self.settings.tuning)
         self.kept = OnDisk(state.path, self._open_store)
         self.hooks = Hooks([self.monitor.observe], kept=self.kept)
@@ -86,6 +92,8 @@ class Workspace:
         with self.lock:
             if self._runtime is None:
                 self.folder.stamps()  # which finishes the change of a process that was killed
+            if self._retry_at and (time.monotonic() > self._retry_at or not only_reading.get()):
+                self._version = None
             if (version := self.folder.version()) != self._version:
                 if self._runtime is None:
                     self._begin(version)
@@ -132,13 +140,18 @@ class Workspace:
             try:
                 # In a context of its own, so that it goes on if the client who set it off leaves.
                 release = Context().run(self._released, self.documents(stamps), release, catalog)
-                self._rejected = None
-            except StateError:
-                raise
-            except BolsterError as error:
+                self._rejected = self._retry_at = None
+            except (BolsterError, OSError) as failure:
+                error = DiskFull.behind(failure) or failure
+                is_full = isinstance(error, DiskFull)
+                if isinstance(error, StateError | OSError):
+                    raise
+                if is_full and not only_reading.get():
+                    raise error from None
                 if str(error) != str(self._rejected):
                     log.info("The edit was not applied. %s", printable(str(error)))
                 self._rejected = error
+                self._retry_at = time.monotonic() + _RETRY if is_full else None
         if release and release is not self.release:
             self._runtime = self._runtime_of(release)
 
@@ -159,15 +172,17 @@ class Workspace:
         release = self.sources.surveyed(declare(number, documents, previous), previous)
         catalog.commit(release, previous)
         if previous:
-            self.kept.forget(previous, release)
-        self.sources.baseline(release, previous)
+            with _unless_full():  # a materialization is used only while it holds
+                self.kept.forget(previous, release)
+        with _unless_full():  # the release stands, and a source's first query makes up for it
+            self.sources.baseline(release, previous)
         for name in previous.wrappers.keys() - release.wrappers.keys() if previous else ():
             self.sources.discard(name)
         log.info("Release %d", release.number)
         return release
 
     def _record(self, proofs: list[Proof]) -> None:
-        with self.state.catalog() as catalog:
+        with _unless_full(), self.state.catalog() as catalog:
             catalog.record(proofs)
         self._keep_proofs()
 
@@ -209,6 +224,15 @@ class Workspace:
         if name not in known:
             raise no_such(name, list(known))
         return known[name]
+
+
+@contextmanager
+def _unless_full() -> Iterator[None]:
+    try:
+        yield
+    except (BolsterError, OSError) as error:
+        if not DiskFull.behind(error):
+            raise
 
 
 def _summary(wrapper: Wrapper) -> dict[str, Any]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bolster.catalog.store import Catalog
 
 FORMAT = 1
+_RESERVE = 4 * 2**20  # bytes
 _ABANDONED_AFTER = 24 * 3600  # seconds, for scratch files of a process that was killed
 
 
@@ -128,11 +129,21 @@ class State:
             ) from None
         try:
             (self.path / "server.json").unlink(missing_ok=True)
+            self._keep_reserve()
             with self._opened(unless_served=False):
                 yield
         finally:
             (self.path / "server.json").unlink(missing_ok=True)
             lock.release()
+
+    def _keep_reserve(self) -> None:
+        """Opening the catalogue writes. On a full disk, this file makes way for that."""
+        path, free = self.path / "reserve", shutil.disk_usage(self.path).free
+        with suppress(OSError):
+            if free < _RESERVE:
+                path.unlink()
+            elif free > 4 * _RESERVE and not path.exists():
+                path.write_bytes(os.urandom(_RESERVE))  # zeros might take no room
 
     def announce(self, address: Address) -> None:
         self._write_secret("server.json", json.dumps({"url": address.url, "token": address.token}))

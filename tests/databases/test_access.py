@@ -133,10 +133,11 @@ def test_the_engines_timeout_stops_a_statement(database, tmp_path):
 
 
 def test_a_statement_stops_when_whoever_asked_has_gone(database, tmp_path):
-    table(database, "INTEGER", *range(300))
+    table(database, "INTEGER", 1)
     slow = "SELECT 1 AS id, MAX(a.v + b.v * c.v - d.v * e.v) AS v FROM t a, t b, t c, t d, t e"
     project, looks = opened(tmp_path, wrapper(f"query: {slow}")), count()
     project.status()
+    database.run("INSERT INTO t VALUES " + ", ".join(f"({n}, {n})" for n in range(10, 300)))
     token = abandoned.set(lambda: next(looks) > 10)
     try:
         with pytest.raises(Stopped, match="client left"):
