@@ -3,7 +3,7 @@
 from itertools import takewhile
 from pathlib import Path
 
-from bolster.errors import EngineError, SourceError
+from bolster.errors import EngineError, Exhausted, SourceError
 from bolster.model.facts import ROW_COLUMN
 from bolster.model.records import Step, is_json_path, parse_records
 from bolster.model.wrapper import FILE_COLUMN
@@ -150,7 +150,7 @@ def load(reading: Reading, path: Path, options: str, json: str = "json") -> None
         if "maximum_object_size" in error.cause:
             remedy = "Set read.records to the array of records within it."
             raise SourceError("it has a record of over 16 MB", remedy) from error
-        if error.cause.startswith("Out of memory"):
+        if isinstance(error, Exhausted):
             raise
         detail = error.cause.rpartition('", ')[2]
         raise SourceError(f"it is not valid JSON ({detail})", "Repair the file.") from error

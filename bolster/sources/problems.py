@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bolster.errors import SourceError
+from bolster.errors import DiskFull, SourceError
 from bolster.model.wrapper import Wrapper
 
 # Each of the first three has a policy of its name; the others always fail.
@@ -34,6 +34,8 @@ class Problem:
 
 
 def unreadable(name: str, error: Exception) -> Problem:
+    if full := DiskFull.behind(error):  # which is no fault of the file's
+        raise full from None
     if isinstance(error, UnicodeError):
         remedy = "Set read.encoding, for example to windows-1252 or utf-16."
         return Problem(

@@ -4,6 +4,8 @@ import re
 
 from bolster.errors import InvalidInput, Unsupported
 
+MAX_LENGTH = 100_000
+MAX_CLASSES = 1000  # the engine spells each one out, and cannot be stopped meanwhile
 _NAME_START = r"\p{L}_:"
 _NAME = _NAME_START + r"\p{Nd}\p{M}.\-"
 # XPath's classes are Unicode-wide; RE2's are ASCII. Each is given as the inside of [...].
@@ -21,6 +23,9 @@ _PIECE = re.compile(r"\\[pP]\{[^}]*\}|\\.|.", re.DOTALL)
 
 
 def translate(pattern: str, flags: str) -> str:
+    if len(pattern) > MAX_LENGTH or len(re.findall(r"\\[dDwWicpP]", pattern)) > MAX_CLASSES:
+        most = f"{MAX_LENGTH:,} characters and {MAX_CLASSES:,} classes such as \\w"
+        raise InvalidInput(f"A regular expression may have {most}", "Shorten it.")
     if unknown := set(flags) - set("smixq"):
         raise InvalidInput(f"'{min(unknown)}' is not a regex flag", "Use s, m, i, x or q.")
     modes = "".join(flag for flag in ("i" if "q" in flags else "ims") if flag in flags)

@@ -178,7 +178,11 @@ def test_a_query_that_outgrows_the_memory(server):
     assert column(ask(server, NAMES)) == ["apple", "bread"]
 
 
-@pytest.mark.parametrize("pattern", ["(a{1000}){1000}", "\\\\w{1000}" * 50, "(" * 5000], ids=len)
+@pytest.mark.parametrize(
+    "pattern",
+    ["(a{1000}){1000}", "\\\\w{1000}" * 50, "(" * 5000, "a" * 100_001, "\\\\w" * 1001],
+    ids=len,
+)
 def test_a_regular_expression_that_is_too_large(server, pattern):
     response = ask(server, f"SELECT * {{ ?i :name ?n FILTER regex(?n, '{pattern}') }}")
     assert "regular expression" in problem(response, 400)["cause"]

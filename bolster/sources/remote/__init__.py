@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from bolster.errors import SourceError
+from bolster.errors import DiskFull, SourceError
 from bolster.model.declaration import Read
 from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import digest
@@ -52,7 +52,9 @@ class Downloads:
         try:
             return self._fetch(read, format, Store(self._folder / digest(source)), name)
         except OSError as error:
-            remedy = "Check that the project's .bolster folder is writable and has room."
+            if full := DiskFull.behind(error):
+                raise full from None
+            remedy = "Check that the project's .bolster folder is writable."
             raise SourceError(f"{read.url} cannot be saved: {error.strerror}", remedy) from None
 
     def _fetch(self, read: Read, format: str, store: Store, name: str) -> Held:
