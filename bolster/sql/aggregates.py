@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bolster.algebra import nodes as n
-from bolster.model.kinds import ANY_BLANK, TEXT, Kind, exact, overlap
+from bolster.model.kinds import ANY_BLANK, TEXT, Kind, Native, Resource, exact, overlap
 from bolster.model.terms import Literal
 from bolster.sql import arithmetic, values
 from bolster.sql import text as sql
 from bolster.sql.comparison import sort_keys
 from bolster.sql.spelling import Columns
 from bolster.sql.terms import Term, choose, constant, of, single
-from bolster.vocabulary import DECIMAL, FLOAT, INTEGER
+from bolster.vocabulary import DATE_TIME, DECIMAL, FLOAT, INTEGER
 
 _ROW_DIGITS = 13  # no group has more rows than this many digits can count
 _COUNT = exact(INTEGER, _ROW_DIGITS)
@@ -105,10 +105,20 @@ def _extreme(function: str, term: Term, rows: Rows) -> Term:
     if keys == columns and len(keys) == 1:
         result = term.map(lambda column: f"{function}({column})")
     else:
+        keys += _tie_breakers(term)
         # Within a struct nulls sort last, so that each key is led by whether it is set.
         rank = f"row({', '.join(f'{sql.not_null(key)}, {key}' for key in keys)})"
         result = _picked(term, lambda value: f"arg_{function}({value}, {rank})")
     return of(result.parts, term.certain and rows.keyed).when(rows.all(term.bound()))
+
+
+def _tie_breakers(term: Term) -> list[str]:
+    """Among terms of one value, such as 1 and 1.0, the order of rows must not decide."""
+    literals = term.only(lambda kind: not isinstance(kind, Resource))
+    keys = [values.moment(literals, DATE_TIME).zone]
+    if len(literals.parts) > 1 or not all(isinstance(kind, Native) for kind in literals.parts):
+        keys += [literals.tag(), literals.text()]
+    return [key for key in keys if key != sql.NULL]
 
 
 def _picked(term: Term, pick: Callable[[str], str]) -> Term:

@@ -14,7 +14,6 @@ from bolster.sql.values import DEFAULT_SCALE, Number
 from bolster.vocabulary import DECIMAL, INTEGER
 
 _INT32_DIGITS = 9
-_FINEST_PRODUCT = 24  # more places would leave too few whole digits for what is computed next
 
 
 def binary(operator: str, a: Term, b: Term) -> Term:
@@ -51,11 +50,13 @@ def _apply(operator: str, x: Number, y: Number) -> Number:
         return _divide(x, y)
     if operator == "*":
         digits, scale = x.kind.digits + y.kind.digits, x.kind.scale + y.kind.scale
-        too_fine = scale > _FINEST_PRODUCT and max(x.kind.scale, y.kind.scale) <= DEFAULT_SCALE
-        if too_fine or (scale > DEFAULT_SCALE and digits + scale > MAX_DIGITS):
-            return _in_arrow("bolster_multiply", x.sql, y.sql)
     else:
         digits, scale = max(x.kind.digits, y.kind.digits) + 1, max(x.kind.scale, y.kind.scale)
+    # Also where the product would fit: how wide a kind is depends on the plan, not on the values.
+    is_rounded = scale > DEFAULT_SCALE >= max(x.kind.scale, y.kind.scale)
+    digits += is_rounded
+    if operator == "*" and scale > DEFAULT_SCALE and digits + scale > MAX_DIGITS:
+        return _in_arrow("bolster_multiply", x.sql, y.sql)
     # The engine computes in the operands' own type, so that it needs to be told when to widen.
     left = x.sql
     if digits + scale > FAST_DIGITS:
@@ -64,7 +65,10 @@ def _apply(operator: str, x: Number, y: Number) -> Number:
         )
     elif digits + scale > _INT32_DIGITS and not x.kind.scale:
         left = sql.cast(left, "BIGINT")
-    return Number(sql.infix(operator, left, y.sql), exact(datatype, digits, scale))
+    result = sql.infix(operator, left, y.sql)
+    if is_rounded:
+        result, scale = f"decimal_division({result}, 1, {DEFAULT_SCALE})", DEFAULT_SCALE
+    return Number(result, exact(datatype, digits, scale))
 
 
 def _divide(x: Number, y: Number) -> Number:
