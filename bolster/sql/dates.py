@@ -9,6 +9,7 @@ from bolster.sql.spelling import NO_ZONE, local_time, spell_zone
 from bolster.sql.terms import Term, of, single
 from bolster.vocabulary import DATE, DATE_TIME, DECIMAL, INTEGER, TIME, XSD
 
+UNITS = ("year", "month", "day", "hour", "minute")  # of `start_of`
 _HAVE = {
     "year": (DATE_TIME, DATE, XSD + "gYearMonth", XSD + "gYear"),
     "month": (DATE_TIME, DATE, XSD + "gYearMonth"),
@@ -68,7 +69,7 @@ def now() -> Term:
 
 
 def start_of(unit: str) -> Callable[[Term], Term]:
-    """For materializations: a date or dateTime cut to its year, month or day in UTC. Any other
+    """For materializations: a date or dateTime cut to the start of a unit, in UTC. Any other
     term stays as it is, so that a comparison with such a start gives what it gave before.
     """
 

@@ -158,7 +158,7 @@ FUNCTIONS: dict[str, Callable[..., Term]] = {
     "STRUUID": lambda: single(TEXT, "CAST(uuid() AS VARCHAR)", certain=True),
     "RAND": lambda: single(Native(DOUBLE), "random()", certain=True),
     "NOW": dates.now,
-    **{f"START_OF_{unit.upper()}": dates.start_of(unit) for unit in ("year", "month", "day")},
+    **{f"START_OF_{unit.upper()}": dates.start_of(unit) for unit in dates.UNITS},
     "STRLEN": strings.length,
     "UCASE": strings.change_case("upper"),
     "LCASE": strings.change_case("lower"),

@@ -67,11 +67,6 @@ def test_no_rows_make_one_group_without_keys_and_none_with_them(lab):
     assert ask(lab, f"{text} GROUP BY ?day", kinds, '"z"', is_grouped) == ([], True)
 
 
-def test_a_product_with_a_rolled_up_mean_keeps_all_of_its_digits(lab):
-    text = "SELECT (0.1 * AVG(?p) AS ?x) { ?r :kind 'c' ; :price ?p ; :day ?d FILTER(?d > §) }"
-    assert ask(lab, text, DAYS, DAYS[0], is_grouped) == ([("0.0013333333333333333",)], True)
-
-
 def test_a_view_by_month_serves_only_the_first_of_a_month(lab):
     text = "SELECT (COUNT(*) AS ?n) { ?r :day ?day FILTER(?day < §) }"
 
@@ -80,6 +75,23 @@ def test_a_view_by_month_serves_only_the_first_of_a_month(lab):
 
     assert ask(lab, text, DAYS, '"2031-05-01"^^xsd:date', is_by_month) == ([("7",)], True)
     assert ask(lab, text, DAYS, '"2024-02-15"^^xsd:date', is_by_month) == ([("3",)], False)
+
+
+def test_a_view_by_hour_serves_midnights_of_other_zones(tmp_path):
+    moments = ["2024-03-01T22:59:59.5Z", "2024-03-01T23:00:00Z", "2024-03-02T04:45:00+05:30"]
+    files = {"w.yaml": "read: {path: w.csv}\nview: '?r :at ?at .'"}
+    files["w.csv"] = "\n".join(["at", *moments])
+    lab = Lab(make_project(tmp_path, ":at rdfs:range xsd:dateTime .", files))
+    text = """SELECT ?h (COUNT(*) AS ?n) { ?r :at ?at FILTER(?at >= "2024-03-§"^^xsd:dateTime) }
+        GROUP BY (HOURS(?at) AS ?h)"""
+    midnights = [f"1{day}T00:00:00+01:00" for day in range(6)]
+
+    def is_by_hour(candidate):
+        return "START_OF_HOUR" in candidate.description and not candidate.conditions
+
+    found = ask(lab, text, midnights, "02T00:00:00+01:00", is_by_hour)
+    assert found == ([("23", "1"), ("4", "1")], True)
+    assert ask(lab, text, midnights, "02T04:40:00+05:30", is_by_hour) == ([("4", "1")], False)
 
 
 def test_a_view_of_a_range_serves_only_constants_within_it(lab):

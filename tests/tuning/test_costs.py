@@ -1,13 +1,17 @@
 """The cost model's three levels."""
 
+from datetime import datetime, timedelta
 from random import Random
 
 import pytest
 
 import bolster
+from bolster.algebra.nodes import Call
+from bolster.model.terms import Var
 from bolster.results.answer import Question
 from bolster.settings import Tuning
 from bolster.tuning.choice import Choice, Need, Way
+from bolster.tuning.costs.cardinality import Estimate, Variable, extended
 from bolster.tuning.costs.estimator import estimate
 from bolster.tuning.costs.goals import Holding, Run
 from bolster.tuning.costs.metrics import DUCKDB, Metrics, calibrated
@@ -52,6 +56,15 @@ def estimated(tmp_path_factory):
 def test_rows_are_carried_through_the_operators(query, estimated):
     ((real,),) = by_sql(estimated.root, f"SELECT count(*) FROM ({ROWS[query]})")
     assert real / 1.6 < estimated(f"SELECT {query}")[0].rows < real * 1.6
+
+
+def test_moments_fall_into_as_many_groups_as_their_parts_have_values():
+    random, moment, start = Random(0), Var("moment"), datetime(2024, 1, 1)
+    sample = tuple(str(start + timedelta(60 * random.random())) for _ in range(256))
+    rows = Estimate(10**6, {moment: Variable(10**6, 10**6, sample=sample)})
+    for function, real in {"HOURS": 24, "START_OF_DAY": 60, "START_OF_HOUR": 60 * 24}.items():
+        found = extended(rows, Var("part"), Call(function, (moment,)))[Var("part")]
+        assert real / 1.6 < found.distinct < real * 1.6
 
 
 @pytest.mark.parametrize("query", ODD_QUERIES)

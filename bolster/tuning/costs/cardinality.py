@@ -1,6 +1,7 @@
 """Statistics of a set of solutions, and what each operator does to them."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -106,15 +107,22 @@ def extended(estimate: Estimate, name: Var, expression: n.Expression) -> Estimat
         variable = estimate[expression]
         dependencies.append((frozenset({name}), sources))
     elif len(sources) == 1 and (
-        values := applied(expression, estimate[min(sources, key=str)].sample)
+        values := applied(expression, sample := estimate[min(sources, key=str)].sample)
     ):
-        if len(set(values)) < len(values) / 2:
-            distinct = min(distinct, len(set(values)))
+        if len(set(values)) < len(set(sample)):
+            distinct = min(distinct, _distinct_behind(values))
         variable = Variable(distinct, distinct, sample=values)
     elif not isinstance(expression, n.Call) or expression.name in _TESTS:
         variable = Variable(min(distinct, 2), min(distinct, 2))
     variables = {**estimate.variables, name: variable}
     return Estimate(estimate.rows, variables, (*estimate.dependencies, *dependencies))
+
+
+def _distinct_behind(sample: Sequence[Value]) -> float:
+    """Chao's estimate: the values seen once and twice tell how many were not seen at all."""
+    seen = Counter(sample)
+    times = Counter(seen.values())
+    return len(seen) + times[1] * (times[1] - 1) / (2 * times[2] + 2)
 
 
 def joined(left: Estimate, right: Estimate) -> Estimate:

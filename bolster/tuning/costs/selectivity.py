@@ -29,6 +29,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "*": lambda a, b: float(a) * float(b),
     "/": operator.truediv,
     "FLOOR": math.floor,
+    "CEIL": math.ceil,
+    "ROUND": round,
+    "ABS": abs,
     "BOUND": lambda _: True,
     "STR": str,
     "LCASE": str.lower,
@@ -41,9 +44,13 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "YEAR": lambda date: int(date[:4]),
     "MONTH": lambda date: int(date[5:7]),
     "DAY": lambda date: int(date[8:10]),
+    "HOURS": lambda moment: int(moment[11:13]),
+    "MINUTES": lambda moment: int(moment[14:16]),
     "START_OF_YEAR": lambda date: date[:4] + "-01-01",
     "START_OF_MONTH": lambda date: date[:7] + "-01",
     "START_OF_DAY": lambda date: date[:10],
+    "START_OF_HOUR": lambda moment: moment[:13],
+    "START_OF_MINUTE": lambda moment: moment[:16],
 }
 
 

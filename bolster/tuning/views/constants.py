@@ -17,6 +17,8 @@ GRAINS = {
     "START_OF_YEAR": "-01-01T00:00:00",
     "START_OF_MONTH": "-01T00:00:00",
     "START_OF_DAY": "T00:00:00",
+    "START_OF_HOUR": ":00:00",
+    "START_OF_MINUTE": ":00",
 }
 Place = tuple[str, Decimal]  # a family of values that are in one order, and a place among them
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -47,7 +49,7 @@ def is_within(constant: Constant, bound: Place, is_upper: bool) -> bool:
 
 @observing
 def starts(constant: Constant, grain: str) -> bool:
-    """Whether it is the first moment of a year, a month or a day."""
+    """Whether it is the first moment of a unit of the grain, in UTC."""
     moment = _moment(constant)
     return moment is not None and moment.isoformat().endswith(GRAINS[grain] + "+00:00")
 

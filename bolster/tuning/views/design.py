@@ -19,12 +19,13 @@ Varying = Mapping[int, Sequence[Constant]]
 # How well a test of a sorted column skips rows: for the best, the next column is sorted too.
 _SKIPPING = {"SAMETERM": 0, "=": 0, "IN": 1, "STRSTARTS": 2, "<": 3, "<=": 3, ">": 3, ">=": 3}
 _NOT_SKIPPING = 4
+_COARSER_THAN_DAYS = ("START_OF_YEAR", "START_OF_MONTH")
 
 
 @dataclass(frozen=True)
 class Style:
     is_grouped: bool = False
-    cuts: bool = False  # dates are kept as the years or months that they are compared with
+    cuts: bool = False  # moments are kept only as finely as the bounds that they meet
     limits: bool = False  # rows far outside the ranges that were asked for are left out
 
 
@@ -110,7 +111,7 @@ class _Designed(Columns):
         return self.keys.setdefault(expression, fresh())
 
     def cut(self, grain: str, expression: n.Expression, bound: Constant) -> Var | None:
-        is_day_already = grain == "START_OF_DAY" and getattr(bound, "tag", None) == DATE
+        is_day_already = getattr(bound, "tag", None) == DATE and grain not in _COARSER_THAN_DAYS
         values = self._varying.get(id(bound), [bound])
         if not self._style.cuts or is_day_already or not all(starts(v, grain) for v in values):
             return None
