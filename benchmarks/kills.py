@@ -39,10 +39,12 @@ class Trial:
 
     def verify(self, server: Server, may_refuse: bool = False) -> None:
         """A change that was not acknowledged may have been made, but only as a whole."""
-        status, releases, wrappers = (
-            json.loads(_succeeded(*server.call("GET", f"/api/{path}")))
-            for path in ("status", "releases", "wrappers")
-        )
+        earlier, status = None, {}
+        while earlier != status:  # that change may be made just now, if there is room again
+            earlier, releases, wrappers, status = (
+                json.loads(_succeeded(*server.call("GET", f"/api/{path}")))
+                for path in ("status", "releases", "wrappers", "status")
+            )
         if self.unsure is not None and status["release"] == self.release + 1:
             self._acknowledge()
         names = {"sales", "products", *(f"extra{part}" for part in self.extras)}
@@ -60,11 +62,12 @@ class Trial:
         self.unsure = None
 
     def ask(self, server: Server, may_refuse: bool = False) -> None:
+        possible = [self.extras] + [self.extras ^ {self.unsure}] * (self.unsure is not None)
         for query in QUERIES:
             status, rows = server.ask(query, number := draw_number(query, self.draw))
             if may_refuse and status == _NO_ROOM:
                 self.counts["queries refused"] += 1
-            elif rows != sorted(self.data.expected(self.extras, query, number)):
+            elif not any(rows == sorted(self.data.expected(e, query, number)) for e in possible):
                 raise Failed(f"{query} {number} in release {self.release}: {status} {rows}")
 
     def register(self, server: Server, may_refuse: bool = False) -> None:
@@ -126,6 +129,7 @@ class Trial:
         with self.start() as server:
             self.verify(server, may_refuse=True)
             ballast.unlink(missing_ok=True)
+            _succeeded(*server.call("POST", "/api/check"))  # a change does not wait for a retry
             self.verify(server)
             self.register(server)
         self.counts["full disks" if is_mounted else "limits on the size of files"] += 1

@@ -3,7 +3,8 @@
 import errno
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
@@ -142,6 +143,15 @@ class DiskFull(Exhausted):
                     return cls(f"The project's disk has no room: {words}", "Free some space.")
             error = error.__cause__
         return None
+
+    @classmethod
+    @contextmanager
+    def ignored(cls) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not cls.behind(error):
+                raise
 
 
 class Overflow(EngineError):

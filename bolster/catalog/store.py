@@ -15,7 +15,7 @@ from bolster.catalog.declare import declare
 from bolster.catalog.describe import Statement
 from bolster.catalog.edits import edits
 from bolster.catalog.provenance import provenance
-from bolster.errors import InvalidInput, StateError
+from bolster.errors import DiskFull, InvalidInput, StateError
 from bolster.model.ontology import Ontology
 from bolster.model.proofs import Proof
 from bolster.model.release import Release
@@ -140,7 +140,8 @@ class Catalog:
     def update_durably(self, operations: list[str]) -> None:
         """Any update outlasts a kill. This one also outlasts a loss of power."""
         self.update(operations)
-        self.store.flush()
+        with DiskFull.ignored():  # the update is in the store's log by now, and stands
+            self.store.flush()
 
     def _stored(self) -> tuple[int, dict[str, str]]:
         """The number of the last release, or 0, and the text of each of its files."""

@@ -3,8 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import Context, ContextVar
 from dataclasses import replace
 from functools import cached_property
@@ -172,9 +171,9 @@ class Workspace:
         release = self.sources.surveyed(declare(number, documents, previous), previous)
         catalog.commit(release, previous)
         if previous:
-            with _unless_full():  # a materialization is used only while it holds
+            with DiskFull.ignored():  # a materialization is used only while it holds
                 self.kept.forget(previous, release)
-        with _unless_full():  # the release stands, and a source's first query makes up for it
+        with DiskFull.ignored():  # the release stands, and a source's first query makes up for it
             self.sources.baseline(release, previous)
         for name in previous.wrappers.keys() - release.wrappers.keys() if previous else ():
             self.sources.discard(name)
@@ -182,7 +181,7 @@ class Workspace:
         return release
 
     def _record(self, proofs: list[Proof]) -> None:
-        with _unless_full(), self.state.catalog() as catalog:
+        with DiskFull.ignored(), self.state.catalog() as catalog:
             catalog.record(proofs)
         self._keep_proofs()
 
@@ -224,15 +223,6 @@ class Workspace:
         if name not in known:
             raise no_such(name, list(known))
         return known[name]
-
-
-@contextmanager
-def _unless_full() -> Iterator[None]:
-    try:
-        yield
-    except (BolsterError, OSError) as error:
-        if not DiskFull.behind(error):
-            raise
 
 
 def _summary(wrapper: Wrapper) -> dict[str, Any]:
