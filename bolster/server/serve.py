@@ -15,6 +15,7 @@ from bolster.server import logs
 from bolster.server.app import create_app
 from bolster.server.guards import Guard
 from bolster.server.listener import Listener
+from bolster.server.memory import tidying
 from bolster.workspace.folder import Folder
 from bolster.workspace.local import Workspace, only_reading
 from bolster.workspace.state import Address, State
@@ -47,7 +48,8 @@ def serve(
         for each in (signal.SIGTERM, signal.SIGINT):
             signal.signal(each, lambda number, _: signals.append(number))
         tunes = workspace.settings.tuning.enabled
-        with running([*workspace.evolution.loops(), *(workspace.tuning.loops() if tunes else ())]):
+        loops = [*workspace.evolution.loops(), *(workspace.tuning.loops() if tunes else ())]
+        with running([*loops, tidying()]):
             if settings.log_format == "json":
                 log.info("Serving", extra={"fields": {"project": str(folder.root), "url": url}})
             else:

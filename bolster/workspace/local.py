@@ -12,7 +12,17 @@ from typing import TYPE_CHECKING, Any
 from bolster.algebra.nodes import Form
 from bolster.catalog.declare import declare
 from bolster.engines.duck import Engine
-from bolster.errors import BolsterError, DiskFull, NotFound, StateError, did_you_mean, printable
+from bolster.errors import (
+    BolsterError,
+    DiskFull,
+    EngineError,
+    NotFound,
+    SourceError,
+    StateError,
+    Stopped,
+    did_you_mean,
+    printable,
+)
 from bolster.model.proofs import Proof
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
@@ -67,7 +77,8 @@ class Workspace:
         self._retry_at: float | None = None
         self.monitor = Monitor(state.path, self.settings.tuning)
         self.kept = OnDisk(state.path, self._open_store)
-        self.hooks = Hooks([self.monitor.observe], kept=self.kept)
+        is_tuned = self.settings.tuning.enabled
+        self.hooks = Hooks([self.monitor.observe], kept=self.kept if is_tuned else None)
 
     def _open_store(self) -> "Store":
         from bolster.tuning.views.store import Store
@@ -194,8 +205,18 @@ class Workspace:
         return {"release": runtime.release.number, "warning": warning}
 
     def answer(self, question: Question, choose: Choose) -> Answer:
-        runtime, warning = self.current()
-        return replace(runtime.answer(question, choose), warning=warning)
+        while True:
+            runtime, warning = self.current()
+            try:
+                return replace(runtime.answer(question, choose), warning=warning)
+            except (SourceError, EngineError) as error:
+                # A release discards what was staged for the wrappers that it removes.
+                wrappers = runtime.release.wrappers.keys()
+                if (
+                    isinstance(error, Stopped)
+                    or wrappers <= self.current()[0].release.wrappers.keys()
+                ):
+                    raise
 
     def explain(self, question: Question, analyze: bool = False) -> dict[str, Any]:
         runtime, warning = self.current()
