@@ -32,7 +32,10 @@ def tune(
     if not report["queries"]:
         say("No recent query can be tuned. Ask some, and tune again.")
     elif not kept:
-        say("Nothing is worth keeping: no result would make a recent query clearly faster.")
+        say(
+            "Nothing is worth keeping: no result within the budget of "
+            f"{_size(report['budget_bytes'])} would make a recent query clearly faster."
+        )
     else:
         say(
             f"{'Would keep' if dry_run else 'Keeping'} {len(kept)} of {report['candidates']} "

@@ -1,6 +1,7 @@
 """Where materializations meet a query. The tuning loop gives the other side."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from bolster.model.release import Release
 from bolster.sql.relation import Relation
 
 FOLDER = "materialized"  # within the state's
+STATISTICS = "statistics.json"  # beside it; with samples of the wrappers' values
 Unfold = Callable[[n.Query], n.Plan]
 
 
@@ -74,5 +76,8 @@ class OnDisk(Generic[K]):
         self.store.failed(rewriting)
 
     def forget(self, previous: Release, release: Release) -> None:
+        if previous.wrappers.keys() - release.wrappers.keys():
+            with suppress(OSError):
+                self._folder.with_name(STATISTICS).unlink()
         if self._folder.is_dir():
             self.store.forget(previous, release)

@@ -93,6 +93,8 @@ class Account:
             reason = "No recent query can use it."
         elif trials and not any(pays(each.seconds, each.untuned) for each in trials):
             reason = "In a trial, it made no query clearly faster."
+        elif self._cycle.size(name) > self._cycle.setting.budget:
+            reason = "It is larger than tuning.budget."
         elif all(self._routes.get(demand.shape.id) for demand in served):
             reason = "Other results serve its queries better."
         elif self._forecast.changes_of(name) >= sum(d.shape.frequency for d in served):

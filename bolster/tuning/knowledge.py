@@ -1,16 +1,19 @@
-"""What the cycles have learnt. It is kept in one file, and is learnt again if that is lost."""
+"""What the cycles have learnt. It is learnt again if its files are lost."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from bolster.runtime.kept import STATISTICS
 from bolster.runtime.monitor import Route
 from bolster.sources.cache import write_atomically
 from bolster.tuning.attention import Attention
 from bolster.tuning.costs.statistics import TableStatistics
 
+_FILE = "tuning.json"
 _MOST_SIZES = 1000
 _MOST_TIMES = 32  # for each shape
 
@@ -98,14 +101,23 @@ class Knowledge:
         self.times[shape] = every[-_MOST_TIMES:]
 
     @staticmethod
-    def load(path: Path) -> "Knowledge":
-        try:
-            return _adapter().validate_json(path.read_bytes())
-        except (OSError, ValueError):
-            return Knowledge()
+    def load(state: Path) -> "Knowledge":
+        knowledge = Knowledge()
+        with suppress(OSError, ValueError):
+            knowledge = _adapter().validate_json((state / _FILE).read_bytes())
+        with suppress(OSError, ValueError):
+            sampled = _adapter().validate_json((state / STATISTICS).read_bytes())
+            knowledge.statistics = sampled.statistics
+        return knowledge
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, _adapter().dump_json(self).decode(), mode=0o600)
+    def save(self, state: Path) -> None:
+        """What holds the sources' values goes in a file of its own, which a release may delete."""
+        apart = {"statistics"}
+        for name, data in (
+            (_FILE, _adapter().dump_json(self, exclude=apart)),
+            (STATISTICS, _adapter().dump_json(self, include=apart)),
+        ):
+            write_atomically(state / name, data.decode(), mode=0o600)
 
 
 @cache

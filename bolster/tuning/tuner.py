@@ -45,11 +45,11 @@ class Tuner:
     progress: Progress
 
     def knowledge(self) -> Knowledge:
-        return Knowledge.load(self.state / "tuning.json")
+        return Knowledge.load(self.state)
 
     def _save(self, knowledge: Knowledge) -> None:
         try:
-            knowledge.save(self.state / "tuning.json")
+            knowledge.save(self.state)
         except OSError as error:
             log.warning("What tuning learnt was not saved: %s", error.strerror)
 
@@ -60,13 +60,13 @@ class Tuner:
 
     def tune_if_due(self, runtime: Runtime, pace: Pace) -> Json | None:
         knowledge = self.knowledge()
-        before = knowledge.attention
+        before = knowledge.attention, knowledge.statistics
         shapes = self._shapes(runtime.release, knowledge, _RECURRING)
         shares = attention.shares(shapes, knowledge.attention)
         kept = [entry.name for entry in self.store.entries()]
         if is_due(knowledge, self._basis(runtime.release, shapes), shapes, shares, kept):
             return self._cycle(runtime, knowledge, shapes, pace, dry_run=False)
-        if knowledge.attention != before:
+        if (knowledge.attention, knowledge.statistics) != before:
             self._save(knowledge)
         return None
 

@@ -104,6 +104,12 @@ def test_python_and_the_command_use_it_without_a_server(lab, sales):
         assert bag(body.read()) == sales.expected(UNSEEN)
 
 
+def test_with_tuning_off_nothing_is_read(lab, sales):
+    lab.keep(SAMPLES)
+    write(sales.root, {"bolster.toml": "[tuning]\nenabled = false"})
+    assert_right(Lab(sales.root), sales, used=False)
+
+
 @pytest.mark.slow
 def test_with_nothing_kept_a_query_does_not_import_the_views(sales):
     script = (
