@@ -5,6 +5,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from random import Random
 
 from benchmarks import answers
@@ -37,6 +38,7 @@ class Timing:
 
 
 Timings = dict[str, dict[str, Timing]]  # by query, then by system
+_Asked = tuple[tuple[float, ...], tuple[object, ...]]  # the seconds and the reply for each case
 
 
 def compare(
@@ -47,12 +49,15 @@ def compare(
     seed: int = 0,
 ) -> Timings:
     """`timeout` is for peers. The others have twenty times as long, first runs being cold."""
+    races = {n: _Race(systems, q, Random(f"{seed} {n}"), timeout) for n, q in queries.items()}
+    for system in (each for each in systems if not each.is_peer):
+        for race in races.values():
+            race.ask_cold(system)
     for system in systems:
         system.warm_up(queries)
     found = {}
-    for name, query in queries.items():
-        race = _Race(systems, query, Random(f"{seed} {name}"), timeout)
-        found[name] = race.run(rounds)
+    for name in queries:
+        found[name] = races.pop(name).run(rounds)
         _tell(name, found[name])
     return found
 
@@ -62,6 +67,8 @@ def compare_under_load(
 ) -> dict[str, Timing]:
     """Each request's latency, while `clients` threads ask one system at a time."""
     race = _Race(systems, query, Random(f"{seed} {clients}"), timeout)
+    for system in systems:
+        system.warm_up({"": query})
     with ThreadPoolExecutor(clients) as pool:
         for number in range(rounds + 1):
             cases = [query(race.random) for _ in range(25 * clients)]
@@ -77,11 +84,21 @@ class _Race:
         self.systems, self.query, self.random, self.timeout = systems, query, random, timeout
         self.timings = {system.name: Timing() for system in systems}
         self._turn = 0
+        self._cold: dict[System, _Asked | None] = {}  # replies that the first round will check
         self._expected: dict[Case, tuple[str, Answer]] = {}
         self._checked: set[tuple[str, Case, int]] = set()
 
+    @cached_property
+    def _first(self) -> Case:
+        return self.query(self.random)
+
+    def ask_cold(self, system: System) -> None:
+        self._cold[system] = self._ask(system, [self._first], map)
+
     def run(self, rounds: int) -> dict[str, Timing]:
         self._warm_up()
+        for system in self.systems:
+            system.settle()
         enough = time.perf_counter() + _QUICK
         for number in range(rounds * _MOST_ROUNDS):
             if number >= rounds and time.perf_counter() > enough:
@@ -101,7 +118,7 @@ class _Race:
 
     def _warm_up(self) -> None:
         """Untimed rounds, for as long as some system still gets faster and they are cheap."""
-        best = self.round([self.query(self.random)], self.running(), counts=False)
+        best = self.round([self._first], self.running(), counts=False)
         for system in self.running():
             # Beside so long a run, what warming up would save is small.
             if system.is_peer and best[system.name] >= 2 * _PATIENCE * self.timeout:
@@ -122,7 +139,7 @@ class _Race:
         first = self._turn % max(len(systems), 1)
         replies = {}
         for system in systems[first:] + systems[:first]:
-            if asked := self._ask(system, cases, each):
+            if asked := self._cold.pop(system, None) or self._ask(system, cases, each):
                 replies[system] = asked
         self._expected = {case: self._expected[case] for case in cases if case in self._expected}
         self._checked = {mark for mark in self._checked if mark[1] in self._expected}
@@ -139,7 +156,7 @@ class _Race:
                 timing.seconds += seconds
         return took
 
-    def _ask(self, system: System, cases: list[Case], each):
+    def _ask(self, system: System, cases: list[Case], each) -> _Asked | None:
         limit = self.timeout if system.is_peer else 20 * self.timeout
 
         def timed(case: Case):
@@ -157,7 +174,9 @@ class _Race:
         return None
 
     def _fault(self, system: System, case: Case, reply) -> str | None:
-        mark = (system.name, case, answers.fingerprint(reply) if type(reply) is bytes else 0)
+        order = answers.order_keys(case.sparql)
+        fingerprint = hash if order else answers.fingerprint
+        mark = (system.name, case, fingerprint(reply) if type(reply) is bytes else 0)
         if mark in self._checked:
             return None
         try:
@@ -167,7 +186,7 @@ class _Race:
         if found is None:
             return None
         source, expected = self._expected.setdefault(case, (system.name, found))
-        if found is not expected and (fault := answers.difference(found, expected)):
+        if found is not expected and (fault := answers.difference(found, expected, order)):
             return f"{fault} as from {source}"
         if source != system.name:
             self.timings[source].is_confirmed = self.timings[system.name].is_confirmed = True

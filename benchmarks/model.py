@@ -88,5 +88,8 @@ class System:
     def warm_up(self, queries: dict[str, Query]) -> None:
         """Whatever it needs beyond the untimed runs of each query."""
 
+    def settle(self) -> None:
+        """Returns once it does nothing in the background, which would slow the others too."""
+
     def recover(self) -> None:
         """After a time-out or an error: returns once it is up, and that query has stopped."""

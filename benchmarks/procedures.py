@@ -33,7 +33,8 @@ class Work(System):
         super().__init__(name, like.version if like else "")
         self.ask = work
         if like:
-            self.is_peer, self.warm_up, self.recover = like.is_peer, like.warm_up, like.recover
+            self.is_peer, self.warm_up = like.is_peer, like.warm_up
+            self.settle, self.recover = like.settle, like.recover
 
 
 def _bolster_in(started: list[System]):
@@ -65,16 +66,12 @@ def million_rows(run: Run) -> Timings:
 
 
 def large(run: Run) -> Timings:
-    """The same questions at the scale and at a tenth of it, under one memory limit.
-
-    The constants stay, so that the SQL, which only checks the answer here, has to run just once.
-    """
+    """The same questions at the scale and at a tenth of it, under one memory limit."""
     names, timings = list(run.queries()), {}
     for scale, suffix in ((run.scale / 10, "-tenth"), (run.scale, "")):
         data, queries = tpch.data(run.folder, scale), tpch.queries(scale)
         settings = f'[engine]\nmemory_limit = "{_MEMORY_LIMIT}"\n'
         with systems.sql(data, memory_limit=_MEMORY_LIMIT) as sql:
-            sql.ask = functools.cache(sql.ask)
             make = functools.partial(systems.bolster, data, settings=settings)
             started = run.start("bolster", functools.partial(make, name=f"bolster{suffix}"))
             held = {name: fixed(**vars(queries[name](Random(0)))) for name in names}
@@ -82,7 +79,7 @@ def large(run: Run) -> Timings:
                 if (check := row.pop("sql")).status != "ok":
                     for timing in row.values():
                         timing.end("failed", f"the SQL that checks it failed: {check.note}")
-                timings.setdefault(name, {}).update(row)
+                timings.setdefault(name, {}).update(row | {f"sql{suffix}": check})
     return timings
 
 
@@ -147,9 +144,8 @@ def start_up(run: Run) -> Timings:
     environment["PYTHONPYCACHEPREFIX"] = str(run.folder / ".compiled")
     process = functools.partial(output, cwd=run.folder, env=environment)
     imports = [sys.executable, "-c", "import duckdb, pyarrow, pyoxigraph"]
-    query = [*BOLSTER, "query", "lag-ratio", "--format", "json"]
-    ours = Work("bolster", lambda *_: process(*query).encode())
-    ours.rows = answers.from_json
+    ours = Work("bolster", lambda *_: process(*BOLSTER, "query", "lag-ratio"))
+    ours.rows = answers.from_table
     python = Work("python", lambda *_: process(*imports))
     python.version = platform.python_version()
     run.started += [ours, python]

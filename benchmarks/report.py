@@ -68,10 +68,11 @@ def cold(results: Results) -> str:
             if "start_seconds" in figures and system != "bolster-tenth" and firsts:
                 everything = sum(firsts) if all(firsts) else None
                 found = figures.get("load_seconds"), figures["start_seconds"], firsts[0], everything
+                found += (figures.get("check_seconds"),)
                 cells = [_number(each) if each else "" for each in found]
                 rows.append([_heading(result), system, *cells])
     header = ["Data", "System", "Load, s", "Start, s", "First query, s", "All first runs, s"]
-    return _table(header, rows, "<<")
+    return _table([*header, "Rest of first check, s"], rows, "<<")
 
 
 def _heading(result: dict) -> str:

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks import machine, systems
@@ -61,8 +62,10 @@ class Run:
                 raise Unavailable("this data has no tables for peers")
             return systems.BY_NAME[name](data, self.experiment.timeout)
 
+        # Bolster starts last. It would else use the wait to stage its sources, and slow the loads.
         names = self.experiment.systems
-        return [each for name in names for each in self.start(name, lambda n=name: make(n))]
+        found = {n: self.start(n, partial(make, n)) for n in sorted(names, key="bolster".__eq__)}
+        return [each for name in names for each in found[name]]
 
     def compare(self, started: list[System], queries: dict[str, Query]) -> Timings:
         return compare(started, queries, self.experiment.rounds, self.experiment.timeout)

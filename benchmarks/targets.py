@@ -29,6 +29,7 @@ class Target:
     worst: bool = False  # of the queries, in place of their geometric mean
     combine: Callable[[list[float]], float] = min  # the others' times
     queries: tuple[str, ...] = ()  # all, if none
+    beside: tuple[str, str] | None = None  # two more systems, whose ratio goes in the note
 
     def outcome(self, results: dict[str, dict]) -> Outcome | None:
         if not all(name in results for name in self.experiments):
@@ -50,6 +51,9 @@ class Target:
         counted = [max(ratios, key=ratios.get)] if self.worst else list(ratios)
         notes += counted if self.worst and len(ratios) > 1 else []
         value = geometric_mean(ratios[query] for query in counted)
+        if self.beside:
+            pairs = ([median(rows[q][name]["seconds"]) for name in self.beside] for q in counted)
+            notes.append(f"`{self.beside[0]}`: {geometric_mean(a / b for a, b in pairs):.1f}")
         is_met = not failed and value <= (1 / self.limit if self.faster else self.limit)
         is_bound = any(theirs[query][1] for query in counted)
         return Outcome(
@@ -142,6 +146,12 @@ TARGETS = (
     ),
     Target("NPD rewriting, worst query against Ontop", ("npd",), _ONTOP, 1, worst=True),
     Target("`bolster query`, against importing its libraries", ("startup",), ("python",), 2),
-    Target("TPC-H at scale 10, against scale 1", ("tpch-large",), ("bolster-tenth",), 12),
+    Target(
+        "TPC-H at scale 10, against scale 1",
+        ("tpch-large",),
+        ("bolster-tenth",),
+        12,
+        beside=("sql", "sql-tenth"),
+    ),
     Figure("TPC-H at scale 10, the process's peak MiB", "tpch-large", "peak_megabytes", 4096),
 )

@@ -4,12 +4,13 @@ import os
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.model import Data, Failed
+from benchmarks.model import Data, Failed, Query
 from benchmarks.processes import BOLSTER
 from benchmarks.systems.server import Endpoint
 
@@ -32,6 +33,13 @@ class Bolster(Endpoint):
             return super().is_ready() and bool(self.request("GET", "/health", 600))
         except Failed:
             return False
+
+    def warm_up(self, queries: dict[str, Query]) -> None:
+        """Finishes the first check of its sources, which it would else spread over the run."""
+        start = time.perf_counter()
+        self.api("POST", "/api/check", 600)
+        self.figures.setdefault("check_seconds", time.perf_counter() - start)
+        self.settles(30)
 
     def api(self, method: str, path: str, timeout: float, body: bytes | None = None) -> bytes:
         return self.request(method, path, timeout, body, self._authorization)

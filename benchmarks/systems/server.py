@@ -65,10 +65,10 @@ class Server:
             self.process.kill()
             self.process.wait()
 
-    def settles(self) -> bool:
-        """Whether it stops using the processor within a few seconds."""
+    def settles(self, seconds: int = 3) -> bool:
+        """Whether it stops using the processor within that time."""
         process = psutil.Process(self.process.pid)
-        return any(process.cpu_percent(0.1) < 15 for _ in range(30))
+        return any(process.cpu_percent(0.1) < 15 for _ in range(10 * seconds))
 
 
 class Endpoint(Server, System):
@@ -101,6 +101,10 @@ class Endpoint(Server, System):
 
     def rows(self, reply: bytes) -> Answer:
         return answers.from_json(reply)
+
+    def settle(self) -> None:
+        if self.process.poll() is None and not self.settles():
+            print(f"  {self.name} is still busy in the background", file=sys.stderr)
 
     def recover(self) -> None:
         if self.process.poll() is not None or not self.settles():

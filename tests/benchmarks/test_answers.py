@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from benchmarks.answers import difference, fingerprint, from_engine, from_json
+from benchmarks.answers import difference, fingerprint, from_engine, from_json, order_keys
 from tests.compare import XSD
 
 
@@ -46,6 +46,26 @@ def test_rows_are_a_bag_and_columns_pair_by_name():
     assert difference(from_json(reply("ba", "wz", "yx", "yx")), expected) is None
     assert difference(from_json(reply("ab", "xy", "zw", "zw")), expected)
     assert difference(from_json(reply("ab", "yx", "yx", "wz")), expected)
+
+
+@pytest.mark.parametrize(
+    ("tail", "agrees"),
+    [
+        ("", True),
+        ("ORDER BY ?a", True),
+        ("ORDER BY DESC(?a) ?b LIMIT 3", False),
+        ("order by ?b", False),
+        ("ORDER BY ?a ?hidden ?b", True),
+        ("ORDER BY ?a STRLEN(?b)", True),
+    ],
+)
+def test_order_counts_as_far_as_the_query_sets_it(tail, agrees):
+    order = order_keys("SELECT ?a ?b { { SELECT * { ?a ?p ?b } ORDER BY ?b } } " + tail)
+    found, expected = (
+        from_json(reply("ba", "1x", "2x", "3y")),
+        from_json(reply("ab", "x2", "x1", "y3")),
+    )
+    assert (difference(found, expected, order) is None) == agrees
 
 
 def test_a_fingerprint_ignores_only_the_order():

@@ -82,6 +82,12 @@ def test_a_wrong_answer_is_not_timed(both, sql):
     assert (wrong.status, wrong.seconds, wrong.first) == ("wrong", [], None)
 
 
+def test_rows_in_a_wrong_order_are_not_timed(both):
+    sql = "SELECT r_regionkey, r_name FROM region ORDER BY r_name"
+    queries = {key: fixed(f"{REGIONS} ORDER BY {key}(?name)", sql) for key in ("ASC", "DESC")}
+    assert [row["bolster"].status for row in compare(both, queries, 1).values()] == ["ok", "wrong"]
+
+
 def test_a_late_wrong_answer_withdraws_the_earlier_times(both):
     shifts = iter([0, 0, 0, 1])
 
