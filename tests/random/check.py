@@ -89,7 +89,8 @@ def check_world(seed, root, oracles):
 def main(first, seeds):
     counts, oracles = Counter(), Oracles()
     for seed in range(first, first + seeds):
-        with tempfile.TemporaryDirectory() as folder:
+        # The monitor's timer may write to the project while it is being removed.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             outcome = check_world(seed, Path(folder), oracles)
         counts += outcome.counts
         print(*outcome.differences, f"Up to seed {seed}: {dict(counts)}", sep="\n", flush=True)
