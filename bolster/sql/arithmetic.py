@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Context, Decimal, Inexact
 
 from bolster.errors import Unsupported
-from bolster.model.datatypes import DURATIONS, MAX_DIGITS, NUMERIC
-from bolster.model.kinds import Kind, exact
+from bolster.model.datatypes import DURATIONS, MAX_DIGITS, NUMERIC, precision
+from bolster.model.kinds import Kind, Native, exact
+from bolster.model.parameters import observing
+from bolster.model.terms import Constant, Literal
 from bolster.sql import text as sql
 from bolster.sql import values
 from bolster.sql.spelling import FAST_DIGITS, Columns, sql_types
-from bolster.sql.terms import Term, boolean, of
+from bolster.sql.terms import Term, boolean, constant, kind_of, of
 from bolster.sql.values import DEFAULT_SCALE, Number
 from bolster.vocabulary import DECIMAL, INTEGER
 
@@ -18,6 +21,8 @@ _INT32_DIGITS = 9
 
 def binary(operator: str, a: Term, b: Term) -> Term:
     _refuse_calendar(operator, a, b)
+    if operator == "/" and (factor := _as_factor(a, b)):
+        return binary("*", a, factor)
     left, right = values.numbers(a), values.numbers(b)
     parts: dict[Kind, Columns] = {}
     has_lower = False  # whether some rows get their result in a lower type
@@ -31,6 +36,32 @@ def binary(operator: str, a: Term, b: Term) -> Term:
             has_lower = True
     total = values.is_number(a) == values.is_number(b) == sql.TRUE and operator != "/"
     return of(parts, certain=total)
+
+
+def _as_factor(dividend: Term, divisor: Term) -> Term | None:
+    """An exact quotient takes ten times as long as a product, and `x / 100` is `x * 0.01`."""
+    numbers = values.numbers(dividend)
+    if divisor.constant and numbers and numbers.keys() <= {INTEGER, DECIMAL}:
+        digits = max(each.kind.digits for each in numbers.values())
+        scale = max(each.kind.scale for each in numbers.values())
+        if factor := _reciprocal(divisor.constant):
+            whole, places = precision(factor.value)
+            if scale + places <= DEFAULT_SCALE and digits + whole + scale + places <= MAX_DIGITS:
+                return constant(factor)
+    return None
+
+
+@observing
+def _reciprocal(value: Constant) -> Literal | None:
+    """Where it has few digits."""
+    is_exact = isinstance(value, Literal) and value.tag in (INTEGER, DECIMAL)
+    if not (is_exact and isinstance(kind_of(value), Native)):
+        return None
+    context = Context(prec=_INT32_DIGITS, traps=[])
+    result = context.divide(1, Decimal(value.value)).normalize(context)
+    if context.flags[Inexact] or not result.is_finite():
+        return None
+    return Literal(f"{result:f}", DECIMAL)
 
 
 def _refuse_calendar(operator: str, *operands: Term) -> None:

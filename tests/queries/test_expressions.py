@@ -260,3 +260,15 @@ def test_a_long_sum_of_mixed_numbers_makes_sql_of_its_own_size(project):
 def test_what_cannot_be_computed_is_refused_by_name(project, expression, kind, words):
     with pytest.raises(kind, match=words):
         ask(project, f"SELECT ({expression} AS ?x) {{}}")
+
+
+@pytest.mark.parametrize(
+    ("divisor", "is_product"),
+    [("100", True), ("-8", True), ("0.001", True), ("1", True), ("2.50", True), ("3", False)],
+)
+def test_a_quotient_by_a_constant_is_exact_either_way(project, divisor, is_product):
+    dividends = ["-7.25", "0.01", "999999999999999.99"]
+    query = f"SELECT (?x / {divisor} AS ?y) {{ VALUES ?x {{ {' '.join(dividends)} }} }} ORDER BY ?x"
+    expected = [round(Fraction(each) / Fraction(divisor), 18) for each in dividends]
+    assert [Fraction(row["y"]) for row in project.query(query)] == expected
+    assert ("decimal_division" not in project.explain(query)["sql"]) == is_product
