@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import ModuleType
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,16 @@ def without(module: str) -> Iterator[None]:
         yield
     finally:
         sys.meta_path.remove(finder)
+
+
+@contextmanager
+def without_kernel_help() -> Iterator[None]:
+    """On import, pyarrow.compute parses docstrings to write the help of its 300 functions."""
+    parser = ModuleType(name := "pyarrow.vendored.docscrape")
+    vars(parser)["NumpyDocString"] = lambda _: {"Parameters": ()}
+    sys.modules.setdefault(name, parser)
+    try:
+        yield
+    finally:
+        if sys.modules[name] is parser:
+            del sys.modules[name]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from bolster.cli.common import AsJson, Directory, Partial, Style, app, opened, print_json, say
-from bolster.cli.imports import without
+from bolster.cli.imports import without, without_kernel_help
 from bolster.errors import InvalidInput, printable
 
 Query = Annotated[
@@ -63,7 +63,7 @@ def query(
     text, name = _text(query), "terms" if format == "table" else format
     with opened(project) as target:
         if format == "table":
-            with without("numpy"):
+            with without("numpy"), without_kernel_help():
                 from bolster.cli.table import print_table
         answer = target.answer(
             text, name, _arguments(param), catalog=catalog, partial=partial, optimize=optimize
@@ -104,7 +104,7 @@ def explain(
         return
     print(f"Wrappers: {', '.join(plan['wrappers']) or 'none'}")
     print(f"Conjunctive queries: {plan['conjunctive_queries']:,}")
-    print("Covers:", *(f"  {' + '.join(cover)}" for cover in plan["covers"]), sep="\n")
+    print("Covers:" + ("".join(f"\n  {' + '.join(each)}" for each in plan["covers"]) or " none"))
     for sent in plan["statements"]:
         outcome = "refused" if sent["rows"] is None else f"{sent['rows']:,} rows"
         print(f"Sent for {', '.join(sent['wrappers'])} ({outcome}): {sent['sql']}")
