@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import threading
+import time
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -190,12 +191,20 @@ def initialize(root: Path, example: bool) -> None:
                 shutil.copytree(
                     source / part, root / part, dirs_exist_ok=True, copy_function=_copy_new
                 )
+        if example:
+            _date_arrivals(root / "wrappers/data/vod")
         if not example:
             (root / "ontology" / "ontology.ttl").write_text(_NEW_ONTOLOGY, encoding="utf-8")
     except OSError as error:
         raise InvalidInput(
             f"{root} cannot be written: {error}", "Choose another folder."
         ) from error
+
+
+def _date_arrivals(folder: Path) -> None:
+    """A file arrives at its modification time, and the example's came a week apart."""
+    for age, path in enumerate(sorted(folder.glob("week-*.json"), reverse=True)):
+        os.utime(path, (time.time() - age * 7 * 86400,) * 2)
 
 
 def _copy_new(source: str, target: str) -> None:
