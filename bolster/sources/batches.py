@@ -5,8 +5,7 @@ each problem names its own file and row.
 """
 
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
 from bolster.model.facts import ROW_COLUMN
 from bolster.model.wrapper import FILE_COLUMN, Wrapper
@@ -36,10 +35,12 @@ def batches(wrapper: Wrapper, files: list[FileVersion]) -> Iterator[Batch]:
         yield tuple(pending)
 
 
-def read_together(reading: Reading, batch: Batch, read: Callable[[Reading], Raw]) -> Raw | None:
+def read_together(reading: Reading, batch: Batch) -> Raw | None:
     """The rows of all the files, or None if one of them has a problem."""
+    from bolster.sources import readers  # most queries need only the cache
+
     if len(batch) == 1:
-        return read(reading)
+        return readers.read(reading)
     wrapper, is_json = reading.wrapper, reading.wrapper.format in ("json", "jsonl")
     rules = wrapper.declaration.columns
     columns = {
@@ -54,8 +55,7 @@ def read_together(reading: Reading, batch: Batch, read: Callable[[Reading], Raw]
     required = [n for n in columns if n not in rules or not rules[n].optional]
     absent = RawColumn(sql.NULL)
     has_points = True
-    for file in batch:
-        raw = read(replace(reading, file=file))
+    for raw in readers.read_each(reading, batch):
         if raw.header.empty:
             continue
         if raw.problems or not raw.columns.keys() >= set(required):

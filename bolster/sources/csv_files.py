@@ -1,5 +1,7 @@
 """CSV and TSV. The header is found in Python; the engine reads the rows, with nothing guessed."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -24,11 +26,9 @@ def header(wrapper: Wrapper, file: FileVersion) -> Header:
 
 def read(reading: Reading) -> Raw:
     layout = layout_of(reading.wrapper, reading.file)
-    positions = locate(reading.wrapper.columns, layout.header.names)
-    columns = {name: RawColumn(f"c{i}", untyped=True) for name, i in positions.items()}
+    columns, kept = _wanted(reading.wrapper, layout)
     if layout.header.empty:
         return Raw(layout.header, "", columns)
-    kept = sorted(set(positions.values()))
     try:
         _load(reading, layout, kept, layout.newline)
     except EngineError as error:
@@ -39,35 +39,59 @@ def read(reading: Reading) -> Raw:
     problems = _bad_rows(reading, layout) + total_row(reading, kept)
     name = sql.string(reading.file.base_name)
     source = f"(SELECT *, rowid AS {ROW_COLUMN}, {name} AS {FILE_COLUMN} FROM raw WHERE NOT again)"
-    # Where decimal commas are the custom, programs save with another delimiter.
-    has_points = layout.delimiter == ","
-    return Raw(layout.header, source, columns, problems, has_points=has_points)
+    return Raw(layout.header, source, columns, problems, has_points=layout.has_points)
+
+
+def read_alike(reading: Reading, layout: Layout, files: Sequence[FileVersion]) -> Raw:
+    """Files of one layout, in one statement, which fails at any row that `read` would report."""
+    columns, kept = _wanted(reading.wrapper, layout)
+    texts = [
+        _body(replace(reading, file=file), layout, layout.newline).replace(reading.scratch / str(i))
+        for i, file in enumerate(files)
+    ]
+    names = sql.strings([file.base_name for file in files])
+    name = f"{names}[CAST(file_index AS BIGINT) + 1]"
+    rows = _strictly(reading, layout, kept, texts, "header = false", name)
+    reading.session.rows(f"CREATE OR REPLACE TEMP TABLE raw AS FROM {rows}")
+    return Raw(layout.header, "raw", columns, has_points=layout.has_points)
 
 
 def streamed(reading: Reading) -> Raw:
     """For one pass over a large file, which fails at any row that `read` would report."""
     layout = layout_of(reading.wrapper, reading.file)
-    positions = locate(reading.wrapper.columns, layout.header.names)
-    columns = {name: RawColumn(f"c{i}", untyped=True) for name, i in positions.items()}
+    columns, kept = _wanted(reading.wrapper, layout)
     is_utf8 = reading.wrapper.declaration.read.encoding == "utf-8"
     # Copying a file takes the engine's own time over again, so a plain one is read where it lies.
     in_place = is_utf8 and layout.lines == 1 and not is_packed(reading.file)
     text = Path(reading.file.path) if in_place else _body(reading, layout, layout.newline)
-    options = f"header = {in_place}"
-    rows = _select(reading, layout, sorted(set(positions.values())), layout.newline, text, options)
-    source = f"""(SELECT *, {sql.string(reading.file.base_name)} AS {FILE_COLUMN} FROM ({rows})
-        WHERE if(again OR total, error('it may be no row of data'), true))"""
+    name = sql.string(reading.file.base_name)
+    source = _strictly(reading, layout, kept, [text], f"header = {in_place}", name)
     reading.session.rows(f"CREATE OR REPLACE TEMP TABLE head AS FROM {source} LIMIT {_SAMPLE}")
     with text.open("rb") as lines:
         share = sum(map(len, islice(lines, _SAMPLE))) / (text.stat().st_size or 1)
-    has_points = layout.delimiter == ","
+    has_points = layout.has_points
     return Raw(layout.header, source, columns, has_points=has_points, sample="head", share=share)
+
+
+def _wanted(wrapper: Wrapper, layout: Layout) -> tuple[dict[str, RawColumn], list[int]]:
+    """The wrapper's columns, and their positions."""
+    positions = locate(wrapper.columns, layout.header.names)
+    columns = {name: RawColumn(f"c{i}", untyped=True) for name, i in positions.items()}
+    return columns, sorted(set(positions.values()))
+
+
+def _strictly(
+    reading: Reading, layout: Layout, kept: list[int], texts: list[Path], options: str, name: str
+) -> str:
+    named = f"{name} AS {FILE_COLUMN}"
+    rows = _select(reading, layout, kept, layout.newline, texts, options, named)
+    return f"(FROM ({rows}) WHERE if(again OR total, error('it may be no row of data'), true))"
 
 
 def _load(reading: Reading, layout: Layout, kept: list[int], newline: str | None) -> None:
     # The engine's buffers grow with the longest line that it must expect.
     options = f"header = false, max_line_size = {MAX_LINE}, store_rejects = true"
-    rows = _select(reading, layout, kept, newline, _body(reading, layout, newline), options)
+    rows = _select(reading, layout, kept, newline, [_body(reading, layout, newline)], options)
     reading.session.rows(f"CREATE OR REPLACE TEMP TABLE raw AS {rows}")
     reading.advanced(0.4)
 
@@ -81,7 +105,13 @@ def _body(reading: Reading, layout: Layout, newline: str | None) -> Path:
 
 
 def _select(
-    reading: Reading, layout: Layout, kept: list[int], newline: str | None, text: Path, options: str
+    reading: Reading,
+    layout: Layout,
+    kept: list[int],
+    newline: str | None,
+    texts: list[Path],
+    options: str,
+    *more: str,
 ) -> str:
     reading.advanced(0.1)
     names = [f"c{i}" for i in range(len(layout.header.names))]
@@ -91,7 +121,8 @@ def _select(
     types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     ending = (newline or "\n").replace("\r", r"\r").replace("\n", r"\n")
     filled = f"CASE WHEN c0 > '!' THEN true ELSE trim(concat({', '.join(names)})) <> '' END"
-    return f"""SELECT {", ".join(items)} FROM read_csv({engine_path(str(text))},
+    paths = ", ".join(engine_path(str(each)) for each in texts)
+    return f"""SELECT {", ".join([*items, *more])} FROM read_csv([{paths}],
             columns = {{{types}}}, auto_detect = false, {options},
             delim = {sql.string(layout.delimiter)}, quote = '"', escape = '"', comment = '',
             new_line = '{ending}', compression = 'none', hive_partitioning = false)

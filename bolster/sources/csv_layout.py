@@ -25,6 +25,11 @@ class Layout:
     newline: str
     padded: bool  # a space follows each delimiter
 
+    @property
+    def has_points(self) -> bool:
+        """Where decimal commas are the custom, programs save with another delimiter."""
+        return self.delimiter == ","
+
 
 @dataclass(frozen=True)
 class _Candidate:

@@ -87,10 +87,9 @@ class Inspector:
 
     def possible_types(self, wrapper: Wrapper, batch: Batch, names: list[str]) -> list[Types]:
         def question(reading: Reading) -> Types | None:
-            from bolster.sources import readers
             from bolster.sources.columns import Columns
 
-            raw = read_together(reading, batch, readers.read)
+            raw = read_together(reading, batch)
             if raw is None or raw.header.empty:
                 return None if raw is None else {}
             columns = Columns(reading, raw)
@@ -194,7 +193,7 @@ class Inspector:
 
 def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Path) -> Piece | None:
     """None for several files that must be staged one by one."""
-    from bolster.sources import csv_files, rdf_files, readers
+    from bolster.sources import csv_files, rdf_files
     from bolster.sources.stage import stage
 
     wrapper, path = reading.wrapper, Path(reading.file.path)
@@ -213,7 +212,7 @@ def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Pa
     ):
         with suppress(Unsettled, EngineError):  # it is then read with care, and held meanwhile
             return stage(reading, csv_files.streamed(reading), types, target)
-    raw = read_together(reading, batch, readers.read)
+    raw = read_together(reading, batch)
     piece = stage(reading, raw, types, target) if raw else None
     if piece and piece.problems and len(batch) > 1:
         target.unlink(missing_ok=True)

@@ -1,12 +1,16 @@
 """Reading a file of any tabular format, as a wrapper shapes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
+from bolster.errors import EngineError
 from bolster.model.fields import root_of
 from bolster.sources import csv_files, excel_files, json_files, parquet_files, xml_files
 from bolster.sources.archives import file_format
+from bolster.sources.csv_layout import layout_of
 from bolster.sources.expand import expanded
+from bolster.sources.files import FileVersion
 from bolster.sources.nested import Nested
 from bolster.sources.raw import Header, Raw, Reading
 
@@ -42,3 +46,18 @@ def read(reading: Reading) -> Raw:
         return raw
     fields = Nested(reading.session, raw.source).columns(raw.columns, reading.wrapper.columns)
     return expanded(reading, replace(raw, columns=raw.columns | fields))
+
+
+def read_each(reading: Reading, files: Sequence[FileVersion]) -> Iterator[Raw]:
+    """In order, each only until the next is asked for. Like CSV files come as one."""
+    wrapper = reading.wrapper
+    is_flat = all(root_of(each) == each in wrapper.columns for each in wrapper.mentioned)
+    if wrapper.format not in ("csv", "tsv") or wrapper.entries or not is_flat:
+        yield from (read(replace(reading, file=file)) for file in files)
+        return
+    for layout, group in groupby(files, lambda file: layout_of(wrapper, file)):
+        alike = [] if layout.header.empty else list(group)
+        try:
+            yield from [csv_files.read_alike(reading, layout, alike)] if alike else ()
+        except EngineError:
+            yield from (read(replace(reading, file=file)) for file in alike)

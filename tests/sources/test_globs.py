@@ -128,3 +128,15 @@ def test_a_vanished_column_fails_only_the_queries_that_need_it(tmp_path):
     opened = project(tmp_path, {**files, "w.yaml": wrapper("*.csv", "?r :string ?s ; :integer ?n")})
     assert texts(opened, "integer") == ["1", "2"]
     assert "b.csv has no column 's'" in failure(opened, "string")
+
+
+@pytest.mark.parametrize("odd", ["", "\n,\n", "x,1,extra\n", "x\n", "a,b\n", '"x,1\n'])
+def test_like_files_that_are_read_together_keep_their_names_and_their_faults(tmp_path, odd):
+    files = {f"d{i}.csv": f"a,b\nx,{i}\n" for i in range(6)} | {"d3.csv": "b;a\n3;x\n"}
+    files["d4.csv"] += odd
+    declared = wrapper("d*.csv", "?r :string ?f ; :integer ?b", "attributes: {f: _file || a}")
+    opened = project(tmp_path, {"w.yaml": declared, **files})
+    if odd.strip(",\n"):
+        assert "d4.csv" in failure(opened, "integer")
+    else:
+        assert pairs(opened) == [(f"d{i}.csvx", i) for i in range(6)]
