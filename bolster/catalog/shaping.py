@@ -125,7 +125,7 @@ def _check_joined(wrapper: Wrapper, wrappers: Mapping[str, Wrapper]) -> None:
         if other is None:
             cause = f"There is no wrapper '{join.wrapper}' to join"
             remedy = did_you_mean(join.wrapper, wrappers, "Add it first.")
-        elif other.is_rdf or other.format == "database":
+        elif other.is_rdf or other.is_database:
             cause = f"The wrapper '{join.wrapper}' reads no table in files, and cannot be joined"
             remedy = "Join the two in the query, through a key."
         else:

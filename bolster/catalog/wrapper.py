@@ -146,7 +146,7 @@ class _Reader:
         )
         for key in (each for each in _SHAPING if getattr(declaration, each)):
             with self._at(key):
-                if wrapper.format == "database":
+                if wrapper.is_database:
                     cause = f"A wrapper over a database has no '{key}'"
                     raise InvalidInput(cause, "Write it as SQL in read.query.")
                 check_entries(wrapper)

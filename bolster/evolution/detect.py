@@ -3,8 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
@@ -12,13 +11,15 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from bolster.catalog.profiles import moment
-from bolster.errors import EngineError, SourceError
+from bolster.errors import DiskFull, EngineError, SourceError
 from bolster.evolution import findings
+from bolster.evolution.keys import repeated_keys
+from bolster.evolution.rivals import Rivals, disagreements, rivals_by_source
 from bolster.model.changes import Change
 from bolster.model.profiles import Memory
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
-from bolster.sources.cache import Cache, digest
+from bolster.sources.cache import Cache, digest, write_atomically
 from bolster.sources.drift.feeds import Feed, Paths, columns_of, feeds_of
 from bolster.sources.drift.memory import last_columns, rebase, rhythm
 from bolster.sources.pinning import Pin
@@ -26,6 +27,8 @@ from bolster.sources.prepare import Sources
 from bolster.sources.prepared import Prepared
 from bolster.sources.problems import Problem
 from bolster.sources.raw import loose
+
+_NO_ROWS = ("unreadable", "unfit", "unmatched")
 
 
 class _Passing(Exception):
@@ -41,29 +44,32 @@ class Detector:
     def __init__(self, sources: Sources) -> None:
         self._sources, self._guard, self._profiles = sources, sources.guard, sources.guard.profiles
         self._cache = Cache(sources.state / "checked")
+        self._looked: dict[str, object] = {}  # by feed
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def changes(self, release: Release, source: str, now: float | None = None) -> list[Change]:
-        """All that hold now, so that one which is no longer among them has resolved."""
+    def changes(
+        self, release: Release, source: str, now: float | None = None, thorough: bool = True
+    ) -> list[Change]:
+        """All that hold now, so that one which is no longer among them has resolved.
+
+        Unless it is `thorough`, only the first rows of a database's tables are read.
+        """
         versions = release.sources[source]
         feeds = feeds_of(versions)
+        thorough = thorough or not any(each.is_database for each in versions)
         with self._locks[source]:
             pin = self._sources.pin(versions)
             self._look(feeds, pin)
-            found = self._remembered(release, feeds, pin)
+            found = self._remembered(release, feeds, pin, thorough)
+            for rivals in rivals_by_source(release).get(source, ()):
+                found += self._between(release, rivals, pin)
         for feed in feeds:
             found += findings.of_lateness(self._profiles.memory(feed), feed, now or time.time())
-        return found
-
-    def stamp(self, release: Release, source: str) -> str | None:
-        """It differs if the source's files or the project's do. None where nothing tells."""
-        versions = release.sources[source]
-        if any(w.declaration.read.url for each in versions for w in (each, *each.joined_wrappers)):
-            return None
-        return self._stamp(release, self._sources.pin(versions))
+        return findings.merged(found)
 
     def _stamp(self, release: Release, pin: Pin) -> str | None:
-        tables = [self._sources.databases.stamps(w) for w in pin if w.format == "database"]
+        """It differs if the source's files or the project's do. None where nothing tells."""
+        tables = [self._sources.databases.stamps(w) for w in pin if w.is_database]
         # Versions that share a glob share its listing.
         listings = {id(files): files for files in pin.values()}.values()
         stamps = [
@@ -74,36 +80,45 @@ class Detector:
 
     def _look(self, feeds: list[Feed], pin: Pin) -> None:
         self._guard.look([pin], thorough=True)
-        for feed in (each for each in feeds if each.wrappers[0].format == "database"):
+        for feed in (each for each in feeds if each.wrappers[0].is_database):
+            # Opening a database's file may touch it, and locks DuckDB's against writers.
+            stamps = self._sources.databases.stamps(feed.wrappers[0])
+            if stamps and self._looked.get(feed.iri) == (feed, stamps):
+                continue
             with (
                 suppress(SourceError, EngineError),
                 self._sources.databases.snapshot(guarded=False) as snapshot,
             ):
                 origin = snapshot.origin(feed.wrappers[0])  # a failure is among its problems
                 self._profiles.record([self._profiles.look_at_table(feed, origin)])
+                self._looked[feed.iri] = feed, stamps
 
-    def _remembered(self, release: Release, feeds: list[Feed], pin: Pin) -> list[Change]:
+    def _remembered(
+        self, release: Release, feeds: list[Feed], pin: Pin, thorough: bool
+    ) -> list[Change]:
         """What the last check found, in whichever process, if nothing has changed since."""
         stamp = self._stamp(release, pin)
         if stamp is None:
-            return self._examined(release, feeds, pin)
+            return self._examined(release, feeds, pin, thorough)
 
         def examined() -> Any:
-            found = self._examined(release, feeds, pin)
+            found = self._examined(release, feeds, pin, thorough)
             if any(each.kind == "source-unreachable" for each in found):
                 raise _Passing(found)
-            return _adapter().dump_python(found, mode="json")
+            return _adapter().dump_python((stamp, found), mode="json")
 
         memories = [self._profiles.memory(feed) for feed in feeds]
-        key = digest(stamp, [(each.shifts, each.unwanted, each.shapes) for each in memories])
+        key = digest(stamp, thorough, [(m.shifts, m.unwanted, m.shapes) for m in memories])
         try:
             found = self._cache.remember(digest(feeds[0].source), key, examined)
         except _Passing as passing:
             return passing.changes
         self._cache.keep_only(digest(feeds[0].source), [key])
-        return _adapter().validate_python(found) if found else []
+        return _adapter().validate_python(found)[1]
 
-    def _examined(self, release: Release, feeds: list[Feed], pin: Pin) -> list[Change]:
+    def _examined(
+        self, release: Release, feeds: list[Feed], pin: Pin, thorough: bool
+    ) -> list[Change]:
         from bolster.evolution.examination import Examination  # sqlglot is slow to import
 
         found: list[Change] = []
@@ -111,7 +126,7 @@ class Detector:
             problems: list[tuple[Wrapper, Problem]] = []
             repeats: list[Change] = []
             for wrapper in feed.wrappers:
-                own, keys = self._read(release, wrapper, pin)
+                own, keys = self._read(release, wrapper, pin, thorough)
                 problems += ((wrapper, each) for each in own if each.category != "suspect")
                 repeats += keys
             memory = self._profiles.memory(feed)
@@ -119,28 +134,65 @@ class Detector:
             seen = Feed(tuple(tables.values())), memory, {tables.get(w, w): pin[w] for w in pin}
             found += Examination(self._sources, release, *seen, problems).changes()
             found += repeats
-        return findings.merged(found)
+        return found
 
     def _read(
-        self, release: Release, wrapper: Wrapper, pin: Pin
+        self, release: Release, wrapper: Wrapper, pin: Pin, thorough: bool
     ) -> tuple[tuple[Problem, ...], list[Change]]:
         """Its problems, and its repeated keys."""
         try:
-            if wrapper.format == "database":
-                with self._sources.databases.snapshot(guarded=False) as snapshot:
-                    prepared = snapshot.examine(wrapper)
-                    return prepared.problems, list(self._repeats(wrapper, prepared))
-            prepared = self._sources.prepare(release, wrapper.name, {wrapper.source: pin})
-            return prepared.problems, list(self._repeats(wrapper, prepared))
+            with self._rows(release, wrapper, pin, thorough) as prepared:
+                if not (prepared.table and wrapper.keyed):
+                    return prepared.problems, []
+                with self._sources.engine.session(prepared.folders) as session:
+                    return prepared.problems, list(repeated_keys(wrapper, prepared.table, session))
+        except DiskFull:  # which is no change in the source
+            raise
         except (SourceError, EngineError) as error:
             return (Problem("unreadable", error.cause, error.remedy),), []
 
-    def _repeats(self, wrapper: Wrapper, prepared: Prepared) -> Iterator[Change]:
-        from bolster.evolution.keys import repeated_keys
+    def _rows(
+        self, release: Release, wrapper: Wrapper, pin: Pin, thorough: bool = False
+    ) -> AbstractContextManager[Prepared]:
+        """Files are prepared as for a query, which then finds them ready."""
+        if wrapper.is_database:
+            return self._sources.examined(wrapper, pin, thorough)
+        return nullcontext(self._sources.prepare(release, wrapper.name, {wrapper.source: pin}))
 
-        if prepared.table and wrapper.keyed:
-            with self._sources.engine.session(prepared.folders) as session:
-                yield from repeated_keys(wrapper, prepared.table, session)
+    def _between(self, release: Release, rivals: Rivals, own: Pin) -> list[Change]:
+        """While one of them cannot be read, what was last found stands."""
+        first = rivals[0]
+        pins = {
+            source: own if source == first.wrapper.source else self._sources.pin(versions)
+            for source, versions in release.sources.items()
+            if any(each.wrapper.source == source for each in rivals)
+        }
+        stamps = [self._stamp(release, pin) for pin in pins.values()]
+        stamp = digest(stamps) if all(stamps) else None
+        path = self._cache.path("rivals", digest(first.wrapper.source, first.node.template))
+        try:
+            known, last = _adapter().validate_json(path.read_bytes())
+        except (OSError, ValueError):
+            known, last = None, []
+        if stamp and stamp == known:
+            return last
+        with suppress(SourceError, EngineError), ExitStack() as held:
+            read = {
+                w: held.enter_context(self._rows(release, w, pins[w.source]))
+                for w in dict.fromkeys(each.wrapper for each in rivals)
+            }
+            is_whole = all(p.category not in _NO_ROWS for r in read.values() for p in r.problems)
+            if last and not is_whole:
+                return [each for each in last if each.attributes.keys() <= release.wrappers.keys()]
+            folders = frozenset().union(*(each.folders for each in read.values()))
+            with self._sources.engine.session(folders) as session:
+                tables = {wrapper: each.table for wrapper, each in read.items()}
+                last = list(disagreements(release, rivals, tables, session))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(
+                path, _adapter().dump_json((stamp if is_whole else None, last)).decode()
+            )
+        return last
 
     def trust(self, release: Release, change: Change) -> None:
         """The data is right as it is: queries go on, and later arrivals are compared with it."""
@@ -221,5 +273,6 @@ def _declared(release: Release) -> str:
 
 
 @cache
-def _adapter() -> TypeAdapter[list[Change]]:
-    return TypeAdapter(list[Change])
+def _adapter() -> TypeAdapter[tuple[str | None, list[Change]]]:
+    """Changes, with the stamp for which they were found."""
+    return TypeAdapter(tuple[str | None, list[Change]])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bolster.catalog.spelling import column_name, prefixed
 from bolster.evolution.yaml_edits import span, with_value
-from bolster.model.datatypes import primitive
+from bolster.model.datatypes import holds, primitive
 from bolster.model.fields import name_of
 from bolster.model.names import abbreviates, camel, folded, identified, is_code, unused, words
 from bolster.model.ontology import Ontology
@@ -30,7 +30,6 @@ from bolster.vocabulary import (
 )
 
 _RANGES = {"integer": INTEGER, "decimal": DECIMAL, "boolean": BOOLEAN, "date": DATE}
-_HOLDS = {INTEGER: (DECIMAL, DOUBLE), DECIMAL: (DOUBLE,), DOUBLE: (DECIMAL,), DATE: (DATE_TIME,)}
 _NEW_FILE = "ontology/added.ttl"
 _LINE = 100
 
@@ -69,7 +68,7 @@ def propose(
         wanted = primitive(ontology.features[feature] or datatype)
         is_key = any(feature in key.features for key in ontology.keys.values())
         is_allowed = ontology.properties[feature].subject_classes <= classes and not is_key
-        return is_allowed and wanted in (datatype, STRING, *_HOLDS.get(datatype, ()))
+        return is_allowed and (wanted == STRING or holds(wanted, datatype))
 
     free = [each for each in sorted(ontology.features) if each not in used and fits(each)]
     same = (each for each in free if folded(local_name(each)) == folded(path[-1]))
@@ -115,7 +114,7 @@ def with_features(
 ) -> tuple[str, dict[str, str]]:
     """The wrapper's text, and that of the ontology's file if it changes."""
     taken = [*re.findall(r"[?$](\w+)", wrapper.declaration.view or ""), *wrapper.formulas]
-    last = {}
+    last: dict[str, str] = {}
     for each in proposals:
         variable = column = name_of(each.path)
         if not re.fullmatch(r"[A-Za-z_]\w*", column, re.ASCII) or column in taken:

@@ -112,7 +112,7 @@ def of_problems(
     kind = "type-changed" if is_retyped else _KINDS[first.category]
     if first.category == "unfit" and first.column:
         kind = "column-removed"
-    elif first.category == "unmatched" and first.examples:  # a value that a join does not find
+    elif first.category == "unmatched" and (first.examples or first.column):  # values, not files
         kind = "bad-values"
     more = counted(len(problems), "file").replace("(and", "(and likewise in")
     remedy = f"{_ACCEPT}. Or: {first.remedy}" if fix else first.remedy

@@ -206,11 +206,11 @@ class Repairs:
                 for w in tried
             }
             pin = {surveyed.get(w, w): each for w, each in pin.items()}
-            return [
-                (wrapper, problem)
-                for wrapper in surveyed.values()
-                for problem in self._sources.examine(wrapper, pin).problems
-            ]
+            found: Found = []
+            for wrapper in surveyed.values():
+                with self._sources.examined(wrapper, pin, thorough=True) as prepared:
+                    found += ((wrapper, problem) for problem in prepared.problems)
+            return found
         finally:
             for wrapper in (each for each in tried if each.name not in before.wrappers):
                 self._sources.discard(wrapper.name)

@@ -34,7 +34,7 @@ def with_value(text: str, keys: Keys, value: Any) -> str:
     if keys in nodes:
         key, node = next(pair for pair in parent.value if pair[0].value == keys[-1])
         written = flow(value) if parent.flow_style else block(value)
-        is_below = node.start_mark.line > key.end_mark.line
+        is_below: bool = node.start_mark.line > key.end_mark.line
         start = key.end_mark.index if is_below else node.start_mark.index
         return text[:start] + ": " * is_below + written + text[_end(text, node) :]
     for inner in reversed(keys[depth + 1 :]):

@@ -73,7 +73,7 @@ class Checker:
                 for number, draft in enumerate(tried):
                     self._sources.progress("Checking the wrappers", number, len(tried))
                     wrapper = release.wrappers[draft.name]
-                    live = wrapper.format == "database"
+                    live = wrapper.is_database
                     prepared = snapshot.try_out(wrapper) if live else self._tried(wrapper)
                     found = [each for each in prepared.problems if not each.skipped_by(wrapper)]
                     notes = [

@@ -41,7 +41,7 @@ def write_r2rml(release: Release, snapshot: Snapshot, partial: bool) -> tuple[st
         lost.append(f"which of {len(databases)} databases each table is in")
     for wrapper in release.wrappers.values():
         # A wrapper's names match loosely, and R2RML's exactly, so that the database is asked.
-        origin = snapshot.origin(wrapper) if wrapper.format == "database" else None
+        origin = snapshot.origin(wrapper) if wrapper.is_database else None
         writer = _Writer(wrapper, origin, vocabulary)
         maps += writer.triples_maps()
         lost += (f"in wrapper {wrapper.name}, {each}" for each in dict.fromkeys(writer.lost))

@@ -153,3 +153,17 @@ def _temporal(text: str, datatype: str) -> str | None:
     spelled = moment.isoformat(timespec="microseconds")
     seconds, fraction, zone = spelled[:19], spelled[19:26], spelled[26:]
     return seconds + fraction.rstrip("0").rstrip(".") + zone.replace("+00:00", "Z")
+
+
+_WIDER = {
+    INTEGER: (DECIMAL, DOUBLE),
+    DECIMAL: (DOUBLE, FLOAT),
+    DOUBLE: (DECIMAL,),
+    FLOAT: (DOUBLE,),
+    DATE: (DATE_TIME,),
+}
+
+
+def holds(range: str, datatype: str) -> bool:
+    """Whether a feature of that range is a natural home for a column of the datatype."""
+    return primitive(range) in (datatype, *_WIDER.get(datatype, ()))

@@ -16,6 +16,7 @@ class Scale:
     quartiles: tuple[float, float, float]
     most: float
     grain: int  # the place of the last digit that counts: 2 for 1200, and -2 for 0.05
+    width: float | None = None  # of the gap between the outer quartiles, if there is one
 
 
 @dataclass(frozen=True, slots=True)

@@ -97,6 +97,10 @@ class Wrapper:
         return self.declaration.source or self.name
 
     @property
+    def is_database(self) -> bool:
+        return self.format == "database"
+
+    @property
     def is_rdf(self) -> bool:
         return self.format in RDF_FORMATS
 

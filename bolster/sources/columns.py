@@ -126,7 +126,7 @@ class Columns:
         self._has_points, self._elsewhere = raw.has_points, reading.forms
         self.forms: Found = {}
         # A value must not depend on which other rows were fetched with it.
-        self._in_part = reading.wrapper.format == "database"
+        self._in_part = reading.wrapper.is_database
 
     def rules(self, name: str) -> ColumnRules:
         return self._declaration.columns.get(name, _NO_RULES)

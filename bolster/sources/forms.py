@@ -138,7 +138,8 @@ def agreed(wrapper: Wrapper, found: Iterable[Found]) -> tuple[dict[str, str], li
         using = tuple(a.name for a, f in wrapper.attributes.items() if column in f.columns)
         filters = wrapper.where and column in wrapper.where.columns
         cause = f"column '{column}' has {both}"
-        problems.append(Problem("unmatched", cause, remedy, None if filters else using))
+        lacking = None if filters else using
+        problems.append(Problem("unmatched", cause, remedy, lacking, column=column))
     return {key: min(forms) for key, forms in shown.items() if len(forms) == 1}, problems
 
 

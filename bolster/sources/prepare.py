@@ -2,8 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -87,7 +87,7 @@ class Sources:
             return self._ontology(release)
         wrapper = release.wrappers[name]
         pin = pins[wrapper.source]
-        if wrapper.format == "database":
+        if wrapper.is_database:
             return self.try_out(wrapper, pin)
         prepared = self._staged(wrapper, pin)
         # Outside the wrapper's lock, since it may wait for the catalogue.
@@ -113,16 +113,20 @@ class Sources:
             return prepared
 
     def try_out(self, wrapper: Wrapper, pin: Pin) -> Prepared:
-        if wrapper.format == "database":
+        if wrapper.is_database:
             return self.databases.try_out(wrapper)
         return self._tables.deduped(wrapper, wrapper, pin)
 
-    def examine(self, wrapper: Wrapper, pin: Pin) -> Prepared:
-        """As `try_out`, with more of a database's rows. Only its problems may be used."""
-        if wrapper.format != "database":
-            return self.try_out(wrapper, pin)
+    @contextmanager
+    def examined(self, wrapper: Wrapper, pin: Pin, thorough: bool = False) -> Iterator[Prepared]:
+        """As `try_out`, with a database's first rows, and if `thorough` the problems of all."""
+        if not wrapper.is_database:
+            yield self.try_out(wrapper, pin)
+            return
+        from bolster.sources.databases.examine import examine
+
         with self.databases.snapshot(guarded=False) as snapshot:
-            return snapshot.examine(wrapper)
+            yield examine(snapshot, wrapper, thorough)
 
     def _ontology(self, release: Release) -> Prepared:
         with self._locks[ONTOLOGY]:
@@ -168,13 +172,13 @@ class Sources:
         local = [w for w in local if not any(j.declaration.read.url for j in w.joined_wrappers)]
         if local:
             self.guard.look([self.pin(local)])
-        for wrapper in (w for feed in new for w in feed.wrappers if w.format == "database"):
+        for wrapper in (w for feed in new for w in feed.wrappers if w.is_database):
             with suppress(SourceError), self.databases.snapshot() as snapshot:
                 if self.databases.stamps(wrapper):
                     snapshot.suspicions(snapshot.origin(wrapper))
 
     def survey(self, wrapper: Wrapper, pin: Pin) -> Survey:
-        if wrapper.format == "database":
+        if wrapper.is_database:
             return self.databases.survey(wrapper)
         share = share_of(wrapper, pin, self._inspector)
         usual = wrapper.survey.usual_columns or share.usual_columns

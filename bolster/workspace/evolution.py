@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bolster.evolution.detect import Detector
 
 log = logging.getLogger("bolster")
+_OF_ROWS = ("bad-values", "type-changed", "key-missing", "key-repeated")
 _AT_ONCE = 4  # sources
 _MOST_RECENT, _LONGEST_RECENT = 10, 2000  # queries that an alert quotes, and characters of each
 
@@ -71,10 +72,17 @@ class Evolution:
         return self.alerts()
 
     def check_source(
-        self, source: str, sift: Callable[[Sequence[Change]], Sifted] = Sifted
+        self,
+        source: str,
+        sift: Callable[[Sequence[Change]], Sifted] = Sifted,
+        thorough: bool = True,
     ) -> Sequence[Change]:
         with self._locks[source]:
-            release, changes = self._detect(source)
+            # A bad value that lies deep in a table must not seem to be gone.
+            thorough = thorough or any(
+                each.kind in _OF_ROWS for each in self.ledger.unclosed(source)
+            )
+            release, changes = self._detect(source, thorough)
             self._settle(release, source, sift(changes))
             return changes
 
@@ -82,11 +90,13 @@ class Evolution:
         """The sources that have a change."""
         return {each.source for each in self.ledger.unclosed()}
 
-    def _detect(self, source: str) -> tuple[Release, Sequence[Change]]:
+    def _detect(self, source: str, thorough: bool = True) -> tuple[Release, Sequence[Change]]:
         """On the release in use, without a look at the folder for edits."""
         release = self._workspace.release
         assert release is not None
-        return release, self.detector.changes(release, source) if source in release.sources else ()
+        if source not in release.sources:
+            return release, ()
+        return release, self.detector.changes(release, source, thorough=thorough)
 
     def _settle(self, release: Release, source: str, found: Sifted) -> None:
         self._record(release, source, found)

@@ -1,6 +1,7 @@
 """The server's loops that decide when to check each source, and that deliver events."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -10,7 +11,7 @@ from bolster.errors import BolsterError, SourceError, printable
 from bolster.evolution.alerts.agenda import QUIET, Agenda
 from bolster.evolution.alerts.outbox import Courier
 from bolster.evolution.alerts.settling import Settling, Sifted
-from bolster.evolution.alerts.watching import Watcher, paths_of
+from bolster.evolution.alerts.watching import Watcher, local_paths, paths_of
 from bolster.model.changes import Change
 from bolster.model.release import Release
 from bolster.runtime.hooks import Observation
@@ -38,8 +39,9 @@ class Watch:
         self._release: Release | None = None
         self._paths: dict[str, frozenset[str]] = {}
         self._failed_at: dict[str, float] = {}
+        self._doubted: set[str] = set()  # the sources that failed a query since their last check
         self._settling: dict[str, Settling] = {}  # by source, while it is being written
-        self._is_editing = False
+        self._is_editing, self._last_query = False, -math.inf
         self._workers = [Loop("check", partial(self._work, *each), _IDLE) for each in _WORKERS]
         self._watching = Loop("watch", self._watch, 1)
         self.loops = [self._watching, *self._workers, *map(self._loop, evolution.outbox.couriers)]
@@ -89,7 +91,7 @@ class Watch:
         own = {_DECLARATIONS: frozenset(declaring), _QUERIES: frozenset([f"{root}/queries/*.rq"])}
         self._watcher.watch(self._paths | own)
         is_local = {
-            name: all(w.declaration.read.path for v in versions for w in (v, *v.joined_wrappers))
+            name: all(local_paths(w, root) for v in versions for w in (v, *v.joined_wrappers))
             for name, versions in release.sources.items()
         }
         self._agenda.plan(is_local, min(self._interval, _FIRST_REMOTE_CHECK))
@@ -102,6 +104,7 @@ class Watch:
             self._evolution.check_source(gone)
 
     def _observe(self, seen: Observation) -> None:
+        self._last_query = time.monotonic()
         if not isinstance(seen.error, SourceError):
             return
         needed = [w for name in seen.needs if (w := seen.release.wrappers.get(name))]
@@ -110,6 +113,7 @@ class Watch:
         for source in {each.source for each in named or needed}:
             if source not in self._failed_at or now > self._failed_at[source]:
                 self._failed_at[source] = now + _BETWEEN_FAILED_QUERIES
+                self._doubted.add(source)
                 self._agenda.touch([source], is_write=False)
 
     def _work(self, is_local: bool, routine: bool) -> float:
@@ -128,8 +132,11 @@ class Watch:
         try:
             if self._is_editing:  # a wrapper for the new file may have come with it
                 self._workspace.current()
-            changes = self._evolution.check_source(source, sift)
-            if not is_local and any(each.kind == "source-unreachable" for each in changes):
+            thorough = source in self._doubted
+            self._doubted.discard(source)
+            changes = self._evolution.check_source(source, sift, thorough)
+            # A database's file may be unlocked with no write.
+            if any(each.kind == "source-unreachable" for each in changes):
                 again_in = min(again_in, _WHILE_UNREACHABLE)
         except BolsterError as error:
             log.info("%s was not checked. %s", printable(source), printable(str(error)))
@@ -137,4 +144,6 @@ class Watch:
             took = time.monotonic() - start
             self._agenda.done(source, again_in, rest=took if source in self._settling else 0)
             self._agenda.touch([source] if source in self._settling else [], is_write=False)
-        return took if routine and is_local else 0  # a round of all sources leaves room for queries
+        # A round of all sources takes half of the time, and beside queries a tenth.
+        is_busy = self._workspace.hooks.running or self._last_query > start - 1
+        return min(took * (9 if is_busy else 1), self._interval) if routine and is_local else 0

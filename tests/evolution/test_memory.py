@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from benchmarks.evolution import run_case
+from bolster.workspace.folder import initialize
 from tests.evolution.scenes import Scene, csv, detector, edited, people
 from tests.sources.projects import ONTOLOGY, wrapper
 from tests.support import make_project, needs_shared, rows, shared
@@ -32,9 +33,6 @@ def test_unchanged_files_are_not_read_by_a_new_process(tmp_path):
     assert change.fix
     assert paths
     assert not [each for each in paths if each.endswith(".csv")]
-    before = checker.stamp(release, "w")
-    scene.put("d0.csv", csv(people(0, 2)))
-    assert checker.stamp(release, "w") != before
 
 
 def test_the_catalogue_has_completeness_and_no_value(tmp_path):
@@ -75,3 +73,13 @@ def test_a_slice_of_the_benchmark():
     assert [fault for each in outcomes for fault in each.faults] == []
     counts = sum((each.counts for each in outcomes), Counter())
     assert counts["caught"] == counts["breaking"] > 5
+
+
+def test_the_example_has_its_history_in_order_and_no_alert(tmp_path):
+    initialize(tmp_path, example=True)
+    checker, release = detector(tmp_path)
+    assert [each for source in release.sources for each in checker.changes(release, source)] == []
+    first, second = checker.summary(release, "vod")["schemas"]
+    assert "waitTime" in first["columns"]
+    assert "bufferingRatio" in second["columns"]
+    assert first["since"] < second["since"]

@@ -16,7 +16,7 @@ from typing import Any
 
 from bolster.errors import SourceError
 from bolster.model.wrapper import Wrapper
-from bolster.sources.files import expand, is_glob, split_member
+from bolster.sources.files import current_stamp, expand, is_glob, split_member
 
 log = logging.getLogger("bolster")
 Lookout = tuple[str, str, bool]  # a real folder, a pattern for names in it, and if they are files
@@ -25,13 +25,22 @@ _STEP, _BATCH, _POLL = 50, 100, 1000  # milliseconds
 
 def paths_of(versions: Iterable[Wrapper], root: Path) -> frozenset[str]:
     """The absolute globs of the local files that the wrappers read or join."""
-    found = set()
-    for wrapper in (each for own in versions for each in (own, *own.joined_wrappers)):
-        with suppress(SourceError):  # a variable is not set, which a check will report
-            if written := wrapper.declaration.read.path:
-                for each in (written, split_member(written)[0]):
-                    found.add(os.path.join(root, "wrappers", os.path.expanduser(expand(each))))
-    return frozenset(found)
+    wrappers = (each for own in versions for each in (own, *own.joined_wrappers))
+    return frozenset(path for wrapper in wrappers for path in local_paths(wrapper, root))
+
+
+def local_paths(wrapper: Wrapper, root: Path) -> list[str]:
+    """None for a URL or a server."""
+    read, folder = wrapper.declaration.read, root / "wrappers"
+    with suppress(SourceError):  # a variable is not set, which a check will report
+        if read.path:
+            written = (read.path, split_member(read.path)[0])
+            return [os.path.join(folder, os.path.expanduser(expand(each))) for each in written]
+        if wrapper.is_database:
+            from bolster.sources.databases import place_of
+
+            return place_of(read.location, folder).files
+    return []
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -75,6 +84,7 @@ class Watcher:
         self._paths: Mapping[str, frozenset[str]] = {}
         self._lookouts: dict[str, frozenset[Lookout]] = {}
         self._by_folder: dict[str, dict[tuple[str, bool], set[str]]] = {}
+        self._logs: dict[str, object] = {}  # the size and time of each
         self._notify: Any = None
         self._backlog: set[tuple[int, str]] = set()
 
@@ -104,12 +114,20 @@ class Watcher:
                 if os.path.islink(path) or os.path.isdir(path):
                     moved |= owners
                 elif is_file:
-                    names |= owners
+                    names |= set() if self._is_only_read(path, pattern) else owners
                 elif pattern != "**" or path in self._by_folder:
                     moved |= owners
         if moved:
             self._survey(moved, restart=True)  # a folder that was made anew has lost its watch
         return names | moved
+
+    def _is_only_read(self, path: str, pattern: str) -> bool:
+        """Those who read a SQLite file make, touch and remove its log."""
+        if not pattern.endswith("-wal"):
+            return False
+        stamp = current_stamp(path)
+        known, self._logs[path] = self._logs.get(path), stamp and stamp[1:3]
+        return not (stamp and stamp[1]) or known == stamp[1:3]
 
     def _survey(self, names: Iterable[str], restart: bool) -> None:
         for name in names:

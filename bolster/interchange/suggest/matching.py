@@ -4,19 +4,11 @@ from bolster.interchange.suggest.datatypes import parses_as
 from bolster.interchange.suggest.model import Field, Source
 from bolster.interchange.suggest.registered import Registered
 from bolster.interchange.suggest.values import MOST, Values
-from bolster.model.datatypes import NUMERIC, primitive
+from bolster.model.datatypes import NUMERIC, holds, primitive
 from bolster.model.names import abbreviates, folded, identified, words
 from bolster.model.terms import local_name
 from bolster.sql import text as sql
-from bolster.vocabulary import DATE, DATE_TIME, DECIMAL, DOUBLE, FLOAT, INTEGER, STRING
-
-_WIDER = {
-    INTEGER: (DECIMAL, DOUBLE),
-    DECIMAL: (DOUBLE, FLOAT),
-    DOUBLE: (DECIMAL,),
-    FLOAT: (DOUBLE,),
-    DATE: (DATE_TIME,),
-}
+from bolster.vocabulary import STRING
 
 
 class Matcher:
@@ -102,7 +94,7 @@ class Matcher:
         leading_zero = sql.matches(field.sql, r"\W*0\d.*")
         if primitive(wanted) in NUMERIC and self._values.any(source.table, leading_zero):
             return False
-        is_alike = primitive(wanted) in (has, *_WIDER.get(has, ()))
+        is_alike = holds(wanted, has)
         return (is_meant or is_alike) and parses_as(source, field, wanted, self._values)
 
     def _is_used(self, feature: str) -> bool:

@@ -71,13 +71,26 @@ class Exact:
         self.defined: dict[Var, n.Expression] = {}
         self._used: dict[int, dict[Attribute, Value]] = defaultdict(dict)
 
-    def add(self, scan: n.Scan, origin: Origin) -> None:
-        table, declaration = len(self.origins), origin.wrapper.declaration
+    @classmethod
+    def odd_rows(cls, origin: Origin) -> str:
+        """The `oddities` of a table on its own, in all of its attributes."""
+        exact = cls()
+        table = exact._add_table(origin)
+        for attribute in origin.wrapper.attributes:
+            exact._attribute(table, attribute)
+        return exact.oddities(table)
+
+    def _add_table(self, origin: Origin) -> int:
+        declaration = origin.wrapper.declaration
         self.origins.append(origin)
         self.connection = self.origins[0].connection
         is_own = origin.connection is self.connection
         if not is_own or declaration.where or declaration.read.null_values:
             raise Inexact
+        return len(self.origins) - 1
+
+    def add(self, scan: n.Scan, origin: Origin) -> None:
+        table = self._add_table(origin)
         self.tests += sorted(self._condition(table, each) for each in scan.conditions)
         for binding in scan.bindings:
             guard = both(sorted(self._condition(table, each) for each in binding.guard or ()))

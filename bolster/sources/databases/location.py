@@ -30,13 +30,14 @@ class Place:
     # After the URL's "?". They may name other hosts (host, service) and files (sslkey, passfile).
     options: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
+    @property
+    def files(self) -> list[str]:
+        """A file and its log. A server has none."""
+        return [f"{self.path}{end}" for end in ("", "-wal", ".wal") if self.path]
+
     def stamps(self) -> tuple[Stamp | None, ...]:
-        """Of a file and its log. A server has none."""
-        ends = ("", "-wal", ".wal") if self.path else ()
-        found = (current_stamp(f"{self.path}{end}") for end in ends)
-        return tuple(
-            each if each and each[1] else None for each in found
-        )  # readers touch an empty log
+        """An empty log has none, since readers touch it."""
+        return tuple(each if each and each[1] else None for each in map(current_stamp, self.files))
 
 
 def place_of(location: str, folder: Path) -> Place:

@@ -26,7 +26,7 @@ from bolster.sources.raw import Reading, escaped
 if TYPE_CHECKING:
     from bolster.sources.databases.connection import Connection
 
-_TRIED_ROWS, _EXAMINED_ROWS = 1000, 50_000
+_TRIED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -120,10 +120,6 @@ class Snapshot:
     def try_out(self, wrapper: Wrapper) -> Prepared:
         """The problems of its schema and its first rows."""
         return Prepared(None, self.whole(wrapper, _TRIED_ROWS).problems)
-
-    def examine(self, wrapper: Wrapper) -> Prepared:
-        """As many of its rows as a regular check can afford."""
-        return self.whole(wrapper, _EXAMINED_ROWS)
 
     def fetch(
         self, parts: Sequence[Part], where: str | None = None, limit: int | None = None

@@ -7,12 +7,16 @@ from bolster.model.fields import name_of, segments
 from bolster.model.profiles import Memory, Shape
 from bolster.model.wrapper import Wrapper
 from bolster.sources.drift.feeds import Feed, Paths, closest, column_set, columns_of, lacking
-from bolster.sources.drift.likeness import NUMBERS, Rename, renames
+from bolster.sources.drift.likeness import FEW, NUMBERS, Rename, are_akin, renames
 from bolster.sources.drift.memory import misled
 from bolster.sources.problems import Problem
 from bolster.sources.raw import loose
 
-DISMISS = "Accept the fix that `bolster check` offers, or dismiss its alert if the data is right."
+_WAYS_ON = (
+    "Run `bolster check` to see its alert. Then take its fix with `bolster alerts accept ID`, or, "
+    "if the data is right as it is, run `bolster alerts dismiss ID`."
+)
+_STEADY = 5  # records in a row that have a key, before its absence is news
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,17 @@ class _Comparison:
         """A key that few records have may be missing by chance."""
         trend = self._memory.trends.get(loose(name))
         is_keyed = self._wrapper.format in ("json", "jsonl", "xml")
-        return is_keyed and bool(trend and min(trend.fills, default=0) < 0.9)
+        if not (is_keyed and trend):
+            return False
+        return min(trend.fills, default=0) < 0.9 or trend.last.rows * len(trend.fills) < _STEADY
+
+    def _is_chance(self, old: str, new: str) -> bool:
+        """Rare keys come and go, and a few values of one look like those of any other."""
+        was, now = (self._memory.trends.get(loose(each)) for each in (old, new))
+        if not (was and now and self._is_rare(old)):
+            return False
+        is_few = min(was.last.count, now.last.count) < FEW
+        return is_few and not are_akin(old, was.last, new, now.last)
 
     def _has_like(self, name: str, others: tuple[str, ...]) -> bool:
         trends = (self._memory.trends.get(loose(each)) for each in (name, *others))
@@ -130,9 +144,10 @@ class _Comparison:
             # A column that stood beside it is not its new name.
             beside = [each for each in shapes if each.has(name)]
             is_needed = Paths(required).covers(name)
+            likely = (each for each in self._unknown if not self._is_chance(name, each))
             options[name] = [
                 each
-                for each in (after if is_needed else self._unknown)
+                for each in (after if is_needed else likely)
                 if each in moved
                 or not (read.covers(each) or any(s.has(each) for s in beside))
                 or (Paths([name]).covers(each) and each != name)
@@ -184,10 +199,9 @@ def suspicions(memory: Memory, feed: Feed) -> Iterator[tuple[Wrapper, Problem]]:
     for shift in (each for each in memory.shifts if each.misleads):
         for wrapper, files in misled(memory, feed, shift).items():
             cause = f"in {files[0]}, the column '{shift.column}' {shift.detail}"
-            yield (
-                wrapper,
-                Problem("suspect", cause, DISMISS, attributes_using(wrapper, shift.column)),
-            )
+            remedy = f"{_WAYS_ON} If it often varies so, set `on_shift: accept` in {wrapper.file}."
+            attributes = attributes_using(wrapper, shift.column)
+            yield wrapper, Problem("suspect", cause, remedy, attributes)
     if not any(w.is_optional(column) for w in feed.wrappers for column in columns_of(w)):
         return
     for found in differences(memory, feed):
@@ -196,4 +210,4 @@ def suspicions(memory: Memory, feed: Feed) -> Iterator[tuple[Wrapper, Problem]]:
             if name in found.breaking and wrapper.is_optional(column):
                 other = new.get(name) or "' or '".join(found.added[:3])
                 cause = f"{found.files[0]} has no column '{column}', which may be '{other}' now"
-                yield wrapper, Problem("suspect", cause, DISMISS, attributes_using(wrapper, name))
+                yield wrapper, Problem("suspect", cause, _WAYS_ON, attributes_using(wrapper, name))

@@ -9,9 +9,11 @@ from bolster.model.fields import segments
 from bolster.model.names import abbreviates, folded, words
 from bolster.model.profiles import SKETCH, ColumnProfile, Scale, Trend
 
+FEW = 10  # values, below which chance explains nearly anything
 NUMBERS = ("integer", "decimal")
 _ENOUGH = 0.5  # a score, to call it a rename
 _UNKNOWN = 0.55  # the likeness of values that were never seen
+_VARIED = 8  # different numbers
 _FACTORS = (100, 1000, 10**6, 10**9, 60, 3600, 86400)
 _EPOCH = 8.5  # the power of ten above which a narrow range of numbers is taken for times
 
@@ -67,7 +69,7 @@ def factor_between(earlier: Sequence[Scale], new: Scale) -> float | None:
     wander = max(medians) - min(medians)
     if _is_epoch(old) and _is_epoch(new) and round(move) % 3 == 0 and abs(move - round(move)) < 0.2:
         return 10.0 ** round(move) if round(move) else None
-    if count < 10 or wander > abs(move) / 3:
+    if count < FEW or wander > abs(move) / 3 or _has_only_slid(old, new, move):
         return None
     chance = 0.05 + wander + 4 * _spread(old, new) / math.sqrt(count)
     places = new.grain - old.grain
@@ -75,13 +77,38 @@ def factor_between(earlier: Sequence[Scale], new: Scale) -> float | None:
     is_near = abs(move - places) < min(chance + 0.2, abs(places) / 2)
     if places and is_near and (abs(places) > 1 or count >= 20):
         return 10.0**places
-    if not places and abs(new.least - old.least) < 0.05:  # it has grown, as a serial number does
+    ends = (new.least - old.least, new.most - old.most)
+    if not places and any(each * move < move**2 / 2 for each in ends):  # grown, or filtered
         return None
     options = (each**sign for each in _FACTORS for sign in (1.0, -1.0))
     factor: float = min(options, key=lambda each: abs(math.log10(each) - move))
     power = math.log10(factor)
     fits = all(abs(each - power) <= chance for each in moves) and abs(power) > 1.5 * chance
-    return factor if fits else None
+    # Counts of all sizes, as they grow, pass through every small factor.
+    is_vague = not places and abs(power) < min(3, 2 * _spread(old, new))
+    return factor if fits and not is_vague else None
+
+
+def _ends_kept(old: Scale, new: Scale, power: float = 0) -> tuple[bool, bool]:
+    return abs(new.least - old.least - power) < 0.05, abs(new.most - old.most - power) < 0.05
+
+
+def _has_only_slid(old: Scale, new: Scale, move: float) -> bool:
+    """A new unit stretches the gaps and moves the ends. Later ids, or a new order, do not."""
+    if all(_ends_kept(old, new)):
+        return True
+    if old.width is None or new.width is None:
+        return False
+    return abs(new.width - old.width) < abs(move) / 2
+
+
+def is_telling(old: ColumnProfile, new: ColumnProfile, factor: float) -> bool:
+    """Among few different numbers, such as small counts, a small factor fits by chance."""
+    assert old.scale and new.scale
+    power, variety = math.log10(factor), min(old.distinct, new.distinct)
+    has_same_digits = abs(power) >= 2 and new.scale.grain - old.scale.grain == power
+    is_exact = variety >= 3 and all(_ends_kept(old.scale, new.scale, power))
+    return abs(power) >= 3 or variety >= _VARIED or has_same_digits or is_exact
 
 
 def partial_factor(old: ColumnProfile, new: ColumnProfile) -> float | None:
@@ -90,8 +117,11 @@ def partial_factor(old: ColumnProfile, new: ColumnProfile) -> float | None:
         for move in (new.scale.most - old.scale.most, new.scale.least - old.scale.least):
             if round(move) and round(move) % 3 == 0 and abs(move - round(move)) < 0.2:
                 return 10.0 ** round(move)
-    is_longer = new.rows >= old.rows and overlap(old, new) > 0.5
-    factor = factor_between([old.tail], new.tail) if is_longer and old.tail and new.tail else None
+    if not (old.scale and old.tail and new.tail and overlap(old, new) > 0.5):
+        return None
+    # Rows that were only put in another order bring nothing from beyond the old ends.
+    is_beyond = not old.scale.least <= new.tail.quartiles[1] <= old.scale.most
+    factor = factor_between([old.tail], new.tail) if new.rows >= old.rows and is_beyond else None
     return factor if factor and abs(math.log10(factor)) >= 2 else None
 
 
@@ -112,6 +142,11 @@ def name_likeness(old: str, new: str) -> float:
         return 0.85 * max(2 * shared / (len(a) + len(b) or 1), 2 * letters - 1)
 
     return max(flat(old, new), 0.95 * flat(segments(old)[-1], segments(new)[-1]))
+
+
+def are_akin(old: str, was: ColumnProfile, new: str, now: ColumnProfile) -> bool:
+    """By their names or by shared values, which tell something even in very few rows."""
+    return name_likeness(old, new) >= 0.5 or overlap(was, now) >= 0.5
 
 
 @dataclass(frozen=True, slots=True)

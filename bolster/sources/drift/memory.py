@@ -66,7 +66,7 @@ def take_in(
             if profile and profile.columns:
                 _judge(memory, feed, item.name, profile, shape, is_start)
             memory.files[item.name] = Seen(item.stamp, item.size, shape, content)
-            memory.arrivals.append(Arrival(item.name, item.time, profile and profile.rows))
+            memory.arrivals.append(Arrival(item.name, item.time, profile.rows if profile else None))
             memory.latest = shape if profile else memory.latest
     _trim(memory)
 

@@ -106,7 +106,8 @@ class Profiles:
                     uses[loose(name)].append((wrapper, column))
             columns = [(name, trend, uses[loose(name)]) for name, trend in last_columns(memory)]
             found = rhythm(memory, feed)
-            stored.save(catalog, feed.iri, feed.wrappers[0], memory, columns, found and found.every)
+            every = found.every if found else None
+            stored.save(catalog, feed.iri, feed.wrappers[0], memory, columns, every)
             self._known[feed.iri] = memory
 
     def record(self, looks: Iterable[Look | None]) -> None:
@@ -129,7 +130,7 @@ class Profiles:
 
     def look_at_files(self, feed: Feed, pin: Pin, thorough: bool) -> Look | None:
         """None if nothing is new. Only a `thorough` look reads the names in every new file."""
-        listed = [(w, files) for w in feed.wrappers if not isinstance(files := pin[w], Problem)]
+        listed = [(w, found) for w in feed.wrappers if not isinstance(found := pin[w], Problem)]
         files = {file.name: (wrapper, file) for wrapper, each in listed for file in each}
         if not files:
             return None
@@ -157,11 +158,11 @@ class Profiles:
         for done, name in enumerate(wanted):
             self._inspector.progress(f"Profiling {feed.source}", done, len(wanted))
             wrapper, own = groups[name]
-            found = None if done < len(chosen) else self._names(wrapper, own[0])
-            if found is None or frozenset(found.names) not in shapes:
-                found = self._profile(wrapper, own)
-            read[name] = found
-            shapes.add(frozenset(found.names if found else ()))
+            profile = None if done < len(chosen) else self._names(wrapper, own[0])
+            if profile is None or frozenset(profile.names) not in shapes:
+                profile = self._profile(wrapper, own)
+            read[name] = profile
+            shapes.add(frozenset(profile.names if profile else ()))
         return Look(feed, items, read)
 
     def _names(self, wrapper: Wrapper, file: FileVersion) -> Profile | None:

@@ -84,7 +84,7 @@ class Sample:
         (reading.scratch / "ends").write_text(text, encoding="utf-8", newline="")
         names = layout.header.names
         types = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(names)))
-        columns = {name: f"c{names.index(name)}" for name in named(names)}
+        columns = {n: _pointed(f"c{names.index(n)}", n, reading.wrapper) for n in named(names)}
         source = f"""(SELECT *, row_number() OVER () - 1 AS n FROM read_csv(
             {engine_path(str(reading.scratch / "ends"))}, columns = {{{types}}}, header = false,
             auto_detect = false, delim = {sql.string(layout.delimiter)}, quote = '"', escape = '"',
@@ -177,6 +177,16 @@ def _chosen(number: str, rows: int) -> str:
     """The first rows are the same ones when rows are appended. The others stand for the whole."""
     step = max(rows // _SPREAD, 1)
     return f"({number} < {_HEAD} OR {number} % {step} = 0 OR {number} >= {rows - 4 * TAIL})"
+
+
+def _pointed(value: str, name: str, wrapper: Wrapper) -> str:
+    """With a decimal point, where the wrapper says that the column has a comma."""
+    declaration = wrapper.declaration
+    own = (each.decimal_mark for n, each in declaration.columns.items() if loose(n) == loose(name))
+    if (next(own, None) or declaration.read.decimal_mark) != ",":
+        return value
+    is_number = sql.matches(value, r"[+-]?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?")
+    return sql.case((is_number, f"translate({value}, ',.', '.')"), otherwise=value)
 
 
 def _record(columns: dict[str, str]) -> str:

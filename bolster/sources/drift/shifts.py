@@ -5,8 +5,11 @@ from statistics import median
 
 from bolster.model.profiles import ColumnProfile, Profile, Shift, Trend
 from bolster.sources.drift.likeness import (
+    FEW,
     NUMBERS,
+    are_akin,
     factor_between,
+    is_telling,
     name_likeness,
     overlap,
     partial_factor,
@@ -14,7 +17,6 @@ from bolster.sources.drift.likeness import (
 )
 from bolster.sources.raw import loose
 
-_FEW = 10  # rows, below which chance explains nearly anything
 _MARGIN = 0.25  # by which another column must fit better
 _NULL_JUMP, _ROW_JUMP, _LEVEL_JUMP = 0.3, 4, 1.3  # a share, a ratio and a power of ten
 
@@ -44,7 +46,7 @@ def _moved(
     """Its values are under another name, and it has those of another column."""
     new = profile.columns[name]
     own = resemblance(old, new)
-    if min(old.count, new.count) < _FEW:
+    if min(old.count, new.count) < FEW:
         return None
     for other, now in profile.columns.items():
         was = trends.get(loose(other))
@@ -62,7 +64,19 @@ def _moved(
     taken = max(resemblance(each.last, new) for each in trends.values())
     if gain(other) < _MARGIN or taken < max(own + _MARGIN, 0.6):
         return None
-    return _swap(name, other, new)
+    return None if _have_grown(name, other, profile, trends) else _swap(name, other, new)
+
+
+def _have_grown(name: str, other: str, profile: Profile, trends: Mapping[str, Trend]) -> bool:
+    """Where columns change places, one falls as another rises. Growth moves them all one way."""
+    moves = {
+        each: now.scale.quartiles[1] - was.last.scale.quartiles[1]
+        for each, now in profile.columns.items()
+        if now.scale and (was := trends.get(loose(each))) and was.last.scale
+    }
+    if name not in moves or other not in moves or abs(moves[name]) < 0.2:
+        return False
+    return all(each / moves[name] > -0.3 for each in moves.values())
 
 
 def _swap(name: str, other: str, new: ColumnProfile) -> Shift:
@@ -75,6 +89,7 @@ def _have_crossed(*columns: tuple[str, ColumnProfile, ColumnProfile]) -> bool:
     """Two that look alike, and are told apart by their order or by the words that one repeats."""
     (a, old_a, new_a), (b, old_b, new_b) = columns
     has_turned = (b in old_a.below and a in new_b.below) or (a in old_b.below and b in new_a.below)
+    has_turned &= not _has_overtaken(old_a, new_a, old_b, new_b)
     if not (
         has_turned or _has_left(old_a, new_a, old_b, new_b) or _has_left(old_b, new_b, old_a, new_a)
     ):
@@ -82,6 +97,18 @@ def _have_crossed(*columns: tuple[str, ColumnProfile, ColumnProfile]) -> bool:
     straight = resemblance(old_a, new_a) + resemblance(old_b, new_b)
     crossed = resemblance(old_a, new_b), resemblance(old_b, new_a)
     return min(crossed) > 0.5 and sum(crossed) > straight - 0.3
+
+
+def _has_overtaken(*columns: ColumnProfile) -> bool:
+    """Two that lay wholly apart may change order by growing, and not take each other's size."""
+    old_a, new_a, old_b, new_b = (each.scale for each in columns)
+    if not (old_a and new_a and old_b and new_b):
+        return False
+    strays = (
+        abs(new.quartiles[1] - old.quartiles[1]) > 0.05 + (old.quartiles[2] - old.quartiles[0]) / 2
+        for old, new in ((old_a, new_b), (old_b, new_a))
+    )
+    return (old_a.most < old_b.least or old_b.most < old_a.least) and any(strays)
 
 
 def _has_left(
@@ -108,9 +135,10 @@ def _split(
         if is_new and abs(now.filled - lost) <= slack:
             is_alike = now.type == old.type or {now.type, old.type} <= set(NUMBERS)
             is_alike &= now.listed == old.listed
-            fits[other] = is_alike * (0.3 + resemblance(old, now) + name_likeness(name, other))
+            is_alike &= old.count >= FEW or are_akin(name, old, other, now)
+            fits[other] = is_alike * (resemblance(old, now) + name_likeness(name, other))
     best = max(fits, key=fits.__getitem__, default=None)
-    if best is None or fits[best] < (0.3 if old.filled == 1 else 0.9):
+    if best is None or fits[best] < (0.25 if old.filled == 1 else 0.6):
         return None
     return Shift("split", name, f"is empty in just the rows that have '{best}'", best, after=new)
 
@@ -120,7 +148,7 @@ def _rescaled(name: str, trend: Trend, new: ColumnProfile) -> Shift | None:
         return None
     whole = factor_between(trend.scales, new.scale)
     factor = whole or partial_factor(trend.last, new)
-    if factor is None:
+    if factor is None or not is_telling(trend.last, new, factor):
         return None
     detail = f"has numbers about {times(factor)}{'' if whole else ' in some of its rows'}"
     return Shift("rescaled", name, detail, factor=factor, partly=not whole, after=new)
@@ -134,7 +162,7 @@ def _lesser(name: str, trend: Trend, new: ColumnProfile) -> Shift | None:
     old = trend.last
     if old.stored and new.stored and old.stored != new.stored:
         return Shift("stored", name, f"is now stored as {new.stored}, and was {old.stored}")
-    if min(old.rows, new.rows) < _FEW:
+    if min(old.rows, new.rows) < FEW:
         return None
     chance = 1 / min(old.rows, new.rows) ** 0.5
     if -_excess(new.filled, trend.fills) > max(_NULL_JUMP, 1.5 * chance):
@@ -142,8 +170,8 @@ def _lesser(name: str, trend: Trend, new: ColumnProfile) -> Shift | None:
             f"is empty in {1 - new.filled:.0%} of the rows, up from {1 - median(trend.fills):.0%}"
         )
         return Shift("nulls", name, detail)
-    if trend.scales and new.scale and new.type in NUMBERS and new.scale.count >= _FEW:
-        medians = [each.quartiles[1] for each in trend.scales if each.count >= _FEW]
+    if trend.scales and new.scale and new.type in NUMBERS and new.scale.count >= FEW:
+        medians = [each.quartiles[1] for each in trend.scales if each.count >= FEW]
         first, middle, third = new.scale.quartiles
         least = _LEVEL_JUMP + 4 * (third - first) / new.scale.count**0.5
         if medians and abs(_excess(middle, medians)) > least and new.distinct < new.count:
@@ -160,7 +188,7 @@ def row_shift(rows: int, earlier: Sequence[int]) -> Shift | None:
     ratios = [max(each, 1) / max(usual, 1) for each in earlier]
     wander = median(max(each, 1 / each) for each in ratios) ** 3
     small, large = sorted((rows, usual))
-    if large < 2 * _FEW or large < max(small, 1) * _ROW_JUMP * wander:
+    if large < 2 * FEW or large < max(small, 1) * _ROW_JUMP * wander:
         return None
     return Shift("rows", "", f"has {rows:,} row{'s' * (rows != 1)}, where {usual:,.0f} are usual")
 

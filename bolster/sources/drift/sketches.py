@@ -1,6 +1,7 @@
 """From a sample to its columns' profiles, in one statement."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any, get_args
 
@@ -93,7 +94,9 @@ def _scale(found: tuple[int, list[float] | None, Any]) -> Scale | None:
     if not sizes:
         return None
     least, first, median, third, most = (round(each, 2) for each in sizes)
-    return Scale(count, least, (first, median, third), most, int(grain))
+    gap = 10 ** sizes[3] - 10 ** sizes[1]
+    width = round(math.log10(gap), 1) if gap > 0 else None
+    return Scale(count, least, (first, median, third), most, int(grain), width)
 
 
 def _cells(paths: list[tuple[int, Steps]]) -> str:
