@@ -17,7 +17,7 @@ class Growth:
 
     reading: str  # stands for the types and forms that all files settle together
     files: tuple[str, ...]  # a key for the version of each, in the order of their rows
-    rows_from: Callable[[Sequence[str]], Table | None]
+    rows_from: Callable[[Sequence[str]], Table | None]  # None if they have none, or one fails
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Prepared:
     growth: Growth | None = None
 
     def is_reusable(self) -> bool:
-        return all(each.category not in ("unreadable", "suspect") for each in self.problems) and all(
+        may_pass = any(each.category in ("unreadable", "suspect") for each in self.problems)
+        return not may_pass and all(
             current_stamp(path) == stamp for path, stamp in self.staged.items()
         )

@@ -95,7 +95,8 @@ class Tables:
         keys = joined.keys.union(files, (cache_key(wrapper, batch) for batch in groups))
         reading = digest(sorted(types.items()), sorted(settled.items()))
         rows_from = partial(self._rows_from, wrapper, files, types, settled)
-        growth = None if conflicts or wrapper.is_rdf else Growth(reading, tuple(files), rows_from)
+        can_grow = _are_read(pieces) and not (conflicts or wrapper.is_rdf)
+        growth = Growth(reading, tuple(files), rows_from) if can_grow else None
         if not (filled := _filled(pieces)):
             return Prepared(None, problems, keys=keys, growth=growth)
         version = digest(sorted(keys), [path for path, _ in filled], sorted(types.items()))
@@ -118,7 +119,8 @@ class Tables:
     ) -> Table | None:
         """The rows of some of the files, read as they are among all."""
         groups = list(batches(wrapper, [files[key] for key in keys]))
-        filled = _filled(self._pieces(wrapper, groups, types, settled)[0])
+        pieces = self._pieces(wrapper, groups, types, settled)[0]
+        filled = _filled(pieces) if _are_read(pieces) else []
         return assemble(list(wrapper.attributes), filled, digest(keys)) if filled else None
 
     def _pieces(
@@ -166,6 +168,11 @@ class Tables:
 
 def _filled(pieces: list[tuple[str, Piece]]) -> list[tuple[str, Piece]]:
     return [(path, piece) for path, piece in pieces if piece.staged or piece.in_place]
+
+
+def _are_read(pieces: list[tuple[str, Piece]]) -> bool:
+    """A file that failed, as for want of memory, may give rows later with no change to it."""
+    return all(each.category != "unreadable" for _, piece in pieces for each in piece.problems)
 
 
 def _widened(wrapper: Wrapper, problem: Problem) -> Problem:

@@ -1,9 +1,12 @@
 """Refreshing from new files alone, and the cases in which that would be wrong."""
 
+import errno
+from contextlib import contextmanager
 from random import Random
 
 import pytest
 
+from bolster.sources import inspect
 from tests.materializations.lab import Lab
 from tests.materializations.sales import bag, filled, sales_wrapper
 from tests.support import make_project, write
@@ -67,6 +70,43 @@ def replace_a_file(sales):
 )
 def test_only_new_rows_are_added_so(change, is_incremental, lab, sales):
     assert refreshed(lab, sales, TOTALS, change) == is_incremental
+
+
+@contextmanager
+def failing_to_stage(is_failing):
+    """For a reason that passes, while the files stay as they are."""
+    staged = inspect._staged
+
+    def stage(reading, batch, *rest):
+        if is_failing([file.name for file in batch]):
+            raise OSError(errno.EMFILE, "Too many open files")
+        return staged(reading, batch, *rest)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(inspect, "_staged", stage)
+        yield
+
+
+def test_a_file_that_could_not_be_staged_does_not_count_as_kept(lab, sales):
+    text = filled(TOTALS, Random(0))
+    option = lab.keep([filled(TOTALS, Random(seed)) for seed in range(8)]).option
+    missed = sales.add_sales("sales", 20)
+    with failing_to_stage(lambda names: missed in names):
+        lab.build(option)
+    add_file(sales)
+    lab.build(option)
+    assert bag(lab.body(text)) == sales.expected(text)
+    assert lab.used
+
+
+def test_new_files_that_cannot_be_staged_alone_are_not_left_out(lab, sales):
+    text = filled(TOTALS, Random(0))
+    option = lab.keep([filled(TOTALS, Random(seed)) for seed in range(8)]).option
+    new = sales.add_sales("sales", 20)
+    with failing_to_stage(lambda names: names == [new]):
+        lab.build(option)
+    assert bag(lab.body(text)) == sales.expected(text)
+    assert lab.used
 
 
 def test_a_wrapper_that_dedupes_is_read_again(lab, sales):

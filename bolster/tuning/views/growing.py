@@ -51,8 +51,9 @@ def grown(
         return None  # its rows are to stay in the order of the sources
     added = replace(match, scans=tuple(scan for scan in match.scans if scan.wrapper in gained))
     rows = bottom_up(rows, lambda node: added if node is match else node)
-    tables = {name: table for name, table in facts.tables.items() if name not in gained}
-    new = compile_plan(replace(plan, plan=rows), tables | _tables(gained, prepared))
+    if (tables := _tables(gained, prepared)).keys() != gained.keys():
+        return None
+    new = compile_plan(replace(plan, plan=rows), {**facts.tables, **tables})
     variables = candidate.query.variables
     both: n.Plan = n.Union(
         tuple(
