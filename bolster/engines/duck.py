@@ -6,9 +6,9 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
@@ -33,7 +33,16 @@ if TYPE_CHECKING:
 
     from bolster import settings
 
-__all__ = ["FEW_ROWS", "NAME", "Engine", "Session", "Stopped", "abandoned", "open_ahead"]
+__all__ = [
+    "FEW_ROWS",
+    "LIGHT_SECONDS",
+    "NAME",
+    "Engine",
+    "Session",
+    "Stopped",
+    "abandoned",
+    "open_ahead",
+]
 
 T = TypeVar("T")
 NAME = "duckdb"
@@ -42,6 +51,15 @@ FEW_ROWS = 2048
 _MOST_FOOTERS = 256 * 2**20  # bytes; the engine would keep those of files that are long gone
 _SESSIONS_BETWEEN_LOOKS = 2000
 _BATCH_ROWS = 32_768
+LIGHT_SECONDS = 0.05  # after which a statement on the light engine fails
+_LIGHT_BYTES = 128 * 2**20
+# For a few thousand rows, waking a thread or looking for these rewrites costs more than it saves.
+_NOT_LIGHT = """aggregate_function_rewriter aggregate_reuse column_lifetime common_aggregate
+    common_subexpressions common_subplan compressed_materialization distinct_aggregate_rewrite
+    duplicate_groups grouping_sets join_elimination late_materialization partial_aggregate_pushdown
+    partitioned_execution projection_placement projection_pullup redundant_order_keys regex_range
+    remote_pushdown sampling_pushdown scalar_fn_pushdown self_join_aggregate type_pushdown
+    unnest_rewriter window_rewriter window_self_join""".split()
 
 
 class Engine:
@@ -74,8 +92,11 @@ class Engine:
             self._stamps[path] = stamp
 
     @contextmanager
-    def session(self, folders: Iterable[Path] = ()) -> Iterator["Session"]:
-        """A connection for one thread, which may also read `folders`."""
+    def session(self, folders: Iterable[Path] = (), light: bool = False) -> Iterator["Session"]:
+        """A connection for one thread, which may also read `folders`.
+
+        A `light` one starts sooner. It works on that thread alone, with little time and memory.
+        """
         wanted = set(folders)
         with self._lock:
             if self._database and self._database.is_bloated():
@@ -85,13 +106,23 @@ class Engine:
                 self._folders |= wanted
                 self._database = None  # so that a failure to open is not taken for success
                 with _explaining():
-                    self._database = _Database(self._folders, self._scratch, self.limits)
-            database = self._database
+                    self._database = self._open()
+            database = self._database.light if light else self._database
             cursor = database.connection.cursor()
         try:
             yield Session(database, cursor, self.limits.timeout)
         finally:
             cursor.close()
+
+    def _open(self) -> "_Database":
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        chosen = {
+            "temp_directory": self._scratch / f"spill-{uuid.uuid4().hex}",
+            "memory_limit": self.limits.memory_limit,
+            "max_temp_directory_size": self.limits.spool_limit,
+            "threads": self.limits.threads,
+        }
+        return _Database(self._folders, {name: value for name, value in chosen.items() if value})
 
 
 def _connect() -> duckdb.DuckDBPyConnection:
@@ -116,9 +147,8 @@ def open_ahead() -> threading.Thread:
 
 
 class _Database:
-    def __init__(self, folders: set[Path], scratch: Path, limits: "settings.Engine") -> None:
-        self.opened = time.time_ns()
-        scratch.mkdir(parents=True, exist_ok=True)
+    def __init__(self, folders: set[Path], chosen: Mapping[str, object]) -> None:
+        self.opened, self._folders = time.time_ns(), folders
         open_ahead().join()
         try:
             self.connection = _ahead.pop()
@@ -128,12 +158,9 @@ class _Database:
             "TimeZone": "UTC",
             "max_expression_depth": 10_000,
             "parquet_metadata_cache": "true",  # see Engine.notice
-            "temp_directory": scratch / f"spill-{uuid.uuid4().hex}",
-            "memory_limit": limits.memory_limit,
-            "max_temp_directory_size": limits.spool_limit,
-            "threads": limits.threads,
+            **chosen,
         }
-        own = "".join(f"SET GLOBAL {k} = {sql.string(str(v))};" for k, v in chosen.items() if v)
+        own = "".join(f"SET GLOBAL {k} = {sql.string(str(v))};" for k, v in chosen.items())
         allowed = sql.strings(os.path.join(folder, "") for folder in sorted(folders))
         self.connection.execute(
             f"""{own} SET allowed_directories = {allowed}; SET enable_external_access = false;
@@ -142,6 +169,21 @@ class _Database:
         self._lock = threading.Lock()
         self._has_functions = False
         self._sessions = count(1)
+
+    @cached_property
+    def light(self) -> "_Database":
+        """It is dropped with this one, so that it never has older footers."""
+        with _explaining():
+            known = self.connection.cursor().execute("FROM duckdb_optimizers()").fetchall()
+            chosen = {
+                "threads": 1,
+                "async_threads": 0,
+                "disabled_optimizers": ",".join(name for (name,) in known if name in _NOT_LIGHT),
+                "max_execution_time": round(LIGHT_SECONDS * 1000),
+                "memory_limit": f"{_LIGHT_BYTES}B",
+                "temp_directory": "",
+            }
+            return _Database(self._folders, chosen)
 
     def is_bloated(self) -> bool:
         if next(self._sessions) % _SESSIONS_BETWEEN_LOOKS:
@@ -168,6 +210,7 @@ class Session:
         self._database = database
         self._cursor = cursor
         self._timeout = timeout
+        self.worked = 0.0  # seconds of the processor, on the thread that ran the statements
 
     def rows(self, statement: str) -> list[tuple[Any, ...]]:
         with self._running(statement):
@@ -203,8 +246,10 @@ class Session:
     def _running(self, statement: str) -> Iterator[None]:
         if "bolster_" in statement:
             self._database.add_functions()
+        start = time.thread_time()
         with _explaining():
             yield
+        self.worked += time.thread_time() - start
 
 
 @contextmanager

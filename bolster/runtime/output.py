@@ -1,16 +1,18 @@
 """The statement that gives a query's result in one format, and writing all of that result."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 from bolster.algebra import nodes as n
+from bolster.algebra.traverse import walk
 from bolster.engines.duck import Session
 from bolster.model.terms import Var
 from bolster.results import text
 from bolster.results.formats import TERMS, Format
 from bolster.runtime.compiling import Compiled
 from bolster.runtime.kept import Rewriting
+from bolster.runtime.weight import Weight
 from bolster.sql import render
 from bolster.vocabulary import BOOLEAN
 
@@ -26,6 +28,7 @@ class Statement:
     tags: list[str | None]  # for a binary format, as `render.select_terms` gives them
     rewriting: Rewriting | None
     left_out: tuple[str, ...]
+    weight: Weight  # shared by those that differ only in constants
 
 
 def select(query: n.Query, compiled: Compiled, format: Format) -> Statement:
@@ -33,6 +36,8 @@ def select(query: n.Query, compiled: Compiled, format: Format) -> Statement:
         query.form, n.TRIPLE_VARIABLES
     )
     relation, tags = compiled.relation, list[str | None]([BOOLEAN])
+    if isinstance(top := compiled.plan, n.Slice) and top.limit and top.per is None:
+        relation = replace(relation, order=())  # LIMIT has sorted, and the engine keeps that order
     if query.form == "ASK":
         sql = render.select_exists(relation)
     elif format.binary:
@@ -42,7 +47,14 @@ def select(query: n.Query, compiled: Compiled, format: Format) -> Statement:
         relation = relation if syntax == format.name else render.by_subject(relation)
         sql = render.select_text(relation, variables, syntax, text.ROW_ENDINGS[syntax])
     names = [variable.name for variable in variables]
-    return Statement(sql, query.form, format, names, tags, compiled.rewriting, compiled.left_out)
+    known = compiled.rewriting, compiled.left_out, Weight(is_fixed=_pages_blindly(query.plan))
+    return Statement(sql, query.form, format, names, tags, *known)
+
+
+def _pages_blindly(plan: n.Plan) -> bool:
+    """Pages without ORDER BY fit together only if the engine finds the rows in the same order."""
+    slices = (each for each in walk(plan) if isinstance(each, n.Slice))
+    return any(not any(isinstance(p, n.OrderBy) for p in walk(each)) for each in slices)
 
 
 def write(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from bolster.results.answer import Answer, Question
 from bolster.results.formats import Format
@@ -50,8 +51,11 @@ class Pipeline:
                 release.ontology.prefixes,
                 self.plans.gives_few(request, inputs.is_small),
             )
-            with trusting(rewriting, kept), engine.session(inputs.folders) as session:
-                body, rows = output.write(statement, prefixes, session, engine.spool, few)
+            with trusting(rewriting, kept):
+                body, rows = statement.weight.run(
+                    partial(engine.session, inputs.folders),
+                    lambda session: output.write(statement, prefixes, session, engine.spool, few),
+                )
             self.plans.gave(request, rows)
 
             body.seek(0)

@@ -161,7 +161,9 @@ class _Compiler:
         return left.filtered(f"NOT EXISTS ({removing.select([])})") if shared else left
 
     def _group(self, plan: n.Group) -> Relation:
-        evaluator = self._evaluator(self.names.seal(self.relation(plan.plan)))
+        given = self.relation(plan.plan)
+        is_plain = given.has_plain_columns() and not (self.outer or given.order)
+        evaluator = self._evaluator(given if is_plain else self.names.seal(given))
         solution = evaluator.relation.terms
         keys = {variable: evaluator.relation.term(variable) for variable in plan.keys}
         columns = ", ".join(dict.fromkeys(c for term in keys.values() for c in term.columns()))

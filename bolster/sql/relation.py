@@ -1,5 +1,6 @@
 """A SELECT under construction."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -12,6 +13,7 @@ Terms = Mapping[Var, Term]
 # An operator may repeat its operands. Those longer than this get a column, so that the SQL grows
 # in step with the query.
 LONGEST_REPEATED = 160
+_NAME = re.compile(r"c\d+")  # as `Names` makes them
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class Relation:
 
     def columns(self) -> list[str]:
         return list(dict.fromkeys(c for term in self.terms.values() for c in term.columns()))
+
+    def has_plain_columns(self) -> bool:
+        return all(map(_NAME.fullmatch, self.columns()))
 
     def filtered(self, *conditions: str) -> "Relation":
         kept = tuple(condition for condition in conditions if condition != sql.TRUE)

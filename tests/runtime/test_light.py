@@ -1,0 +1,138 @@
+"""Quick statements run on a second, lighter engine. That must never show in an answer."""
+
+import os
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import bolster
+from bolster import settings
+from bolster.engines.duck import Engine
+from bolster.errors import EngineError, Overflow, Stopped
+from bolster.runtime import weight
+from bolster.runtime.weight import Weight
+from tests.random.check import check_world
+from tests.random.oracles import Oracles
+from tests.support import make_project, rows
+
+WRAPPER = "read: {path: ../n.parquet}\nview: '[] :n ?n'\n"
+
+
+def store(root, numbers):
+    pq.write_table(pa.table({"n": numbers}), root / "n.parquet", compression="none")
+
+
+@pytest.fixture
+def project(tmp_path):
+    store(tmp_path, [1, 2])
+    return bolster.open(make_project(tmp_path, ":n rdfs:range xsd:integer .", {"w.yaml": WRAPPER}))
+
+
+@pytest.fixture
+def engines(monkeypatch):
+    """Whether each run was light. Times do not count, so that no busy machine decides."""
+    used, run = [], Weight.run
+
+    def noting(self, session, work):
+        return run(self, lambda light: (used.append(light), session(light))[1], work)
+
+    monkeypatch.setattr(weight, "_QUICK", 1e9)
+    monkeypatch.setattr(weight, "_MOST_DEBT", 1e9)
+    monkeypatch.setattr(Weight, "run", noting)
+    return used
+
+
+def test_a_file_rewritten_with_the_same_size_and_time_shows(project, engines, tmp_path):
+    def above(least):
+        return rows(project.query(f"SELECT ?n {{ ?s :n ?n FILTER(?n > {least}) }} ORDER BY ?n"))
+
+    assert [above(1), above(2), above(3)] == [[(2,)], [], []]
+    before = os.stat(tmp_path / "n.parquet")
+    store(tmp_path, [4, 5])
+    os.utime(tmp_path / "n.parquet", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert above(2) == above(3) == [(4,), (5,)]
+    assert engines == [False, True, True, False, True]
+
+
+@pytest.mark.slow
+def test_what_is_too_much_for_it_runs_again_on_the_full_engine(project, engines, tmp_path):
+    store(tmp_path, range(3_000_000))
+    query = "SELECT (COUNT(DISTINCT MD5(STR(?n))) AS ?c) {{ ?s :n ?n FILTER(?n < {}) }}"
+    for limit in (1_000_000, 1_000_001):
+        assert rows(project.query(query.format(limit))) == [(limit,)]
+    assert engines == [False, True, False]
+
+
+def test_pages_without_an_order_all_come_from_one_engine(project, engines):
+    for _ in range(3):
+        project.query("SELECT DISTINCT ?n { ?s :n ?n } LIMIT 1")
+    assert engines == [False] * 3
+
+
+@pytest.mark.parametrize("limit", [7, 250_000])
+def test_a_limit_keeps_its_order(project, tmp_path, limit):
+    store(tmp_path, [i * 7919 % 300_000 for i in range(300_000)])
+    found = rows(
+        project.query(f"SELECT ?n {{ ?s :n ?n }} ORDER BY DESC(?n) LIMIT {limit} OFFSET 3")
+    )
+    assert [n for (n,) in found] == list(range(299_996, 299_996 - limit, -1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [100, 101, 102])
+def test_random_queries_give_what_the_materialized_graph_does(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(Weight, "is_light", lambda _: True)
+    with closing(Oracles()) as oracles:
+        outcome = check_world(seed, tmp_path, oracles)
+    assert outcome.counts["agree"] and not outcome.differences
+
+
+def test_it_is_locked_down_too(tmp_path):
+    store(tmp_path, [1])
+    with Engine(tmp_path / "state", settings.Engine()).session(light=True) as session:
+        assert session.row("SELECT current_setting('threads')") == (1,)
+        with pytest.raises(EngineError, match="disabled by configuration"):
+            session.rows(f"FROM '{tmp_path}/n.parquet'")
+        with pytest.raises(EngineError, match="locked"):
+            session.rows("SET max_execution_time = 0")
+
+
+def runs(monkeypatch, full, light, count=100):
+    """The engine of each attempt, given the seconds that each takes, or its error."""
+    used, clock, known = [], [0.0], Weight()
+    monkeypatch.setattr(weight, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+
+    @contextmanager
+    def session(is_light):
+        used.append(is_light)
+        yield SimpleNamespace(worked=light if is_light else full)
+
+    def work(given):
+        if isinstance(given.worked, Exception):
+            raise given.worked
+        clock[0] += given.worked
+
+    for _ in range(count):
+        known.run(session, work)
+    return used
+
+
+@pytest.mark.parametrize(
+    ("full", "light", "least", "most"),
+    [
+        (0.003, 0.002, 95, 99),
+        (0.003, 0.009, 1, 5),
+        (0.003, Overflow("Too much"), 1, 1),
+        (0.1, 0.002, 0, 0),
+    ],
+)
+def test_it_is_used_as_far_as_it_pays(monkeypatch, full, light, least, most):
+    assert least <= sum(runs(monkeypatch, full, light)) <= most
+
+
+def test_a_query_that_was_stopped_does_not_run_again(monkeypatch):
+    with pytest.raises(Stopped):
+        runs(monkeypatch, 0.003, Stopped("The client left"), count=2)
