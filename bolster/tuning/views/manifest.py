@@ -17,8 +17,8 @@ from bolster.tuning.views.candidate import Candidate
 from bolster.tuning.views.codec import decoded, encoded
 from bolster.tuning.views.flow import Option
 
-# Raised whenever a file or a candidate would mean something else, so that none from before is used.
-_FORMAT = 1
+# Raised whenever a file or a candidate means something else, or a plan gives other values.
+_FORMAT = 2
 
 
 @dataclass(frozen=True)
