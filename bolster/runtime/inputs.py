@@ -1,5 +1,6 @@
 """One version of each source that a plan needs, for as long as a query runs."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from bolster.errors import BolsterError, EngineError, SourceError
+from bolster.errors import BolsterError, EngineError, SourceError, Stopped
 from bolster.model.facts import Table
 from bolster.model.release import ONTOLOGY, Release
 from bolster.runtime.needs import Needs, folders_of, left_out, tables_of
@@ -59,7 +60,7 @@ def _size(pins: _Pins) -> int:
 
 
 def _is_database(release: Release, name: str) -> bool:
-    return name in release.wrappers and release.wrappers[name].format == "database"
+    return name in release.wrappers and release.wrappers[name].is_database
 
 
 def is_live(release: Release, name: str) -> bool:
@@ -76,23 +77,43 @@ class Reader:
 
         Without `push_down`, all rows of live databases are fetched.
         """
-        restaged = False
-        for _ in range(_ATTEMPTS):
+        restaged, sound = False, list[T]()
+
+        def checked(inputs: Inputs) -> T:
+            """Staged copies are of one version if the files stayed until they were made."""
+            is_whole = attempt > 0 and self._pin(needs, pins) == pins
+            result = work(inputs)
+            if is_whole:
+                changed = (pins[s] for s, now in self._pin(needs, pins).items() if now != pins[s])
+                if all(w.format != "parquet" for pin in changed for w in pin):  # read in place
+                    sound[:] = [result]
+            return result
+
+        for attempt in range(_ATTEMPTS):
             pins = self._pin(needs)
             try:
-                result = self._attempt(needs, pins, work, push_down)
+                result = self._attempt(needs, pins, checked, push_down)
             except BolsterError as error:
+                if isinstance(error, Stopped):
+                    raise
                 if self._pin(needs, pins) != pins:
                     continue
-                if restaged or not isinstance(error, EngineError) or ".parquet" not in error.cause:
+                if not isinstance(error, EngineError) or ".parquet" not in error.cause:
                     raise
-                restaged = True  # the cache was cleared or damaged
+                # What is gone is staged again. Discarding the rest would fail others' queries.
+                is_gone = re.search("No files found|No such file", error.cause)
+                if attempt == _ATTEMPTS - 1 or (restaged and not is_gone):
+                    raise
                 self.restagings += 1
-                for name in needs:
-                    self._sources.discard(name)
+                if not is_gone:  # the cache was damaged
+                    restaged = True
+                    for name in needs:
+                        self._sources.discard(name)
             else:
                 if self._pin(needs, pins) == pins:
                     return result
+        if sound:  # the files outran every attempt, but held this version during the query
+            return sound[0]
         raise SourceError(
             f"The files of {', '.join(needs)} kept changing while the query ran",
             "Write each file under another name, and rename it when it is complete.",

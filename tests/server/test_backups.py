@@ -24,6 +24,7 @@ def archive(tmp_path_factory):
     return file
 
 
+@pytest.mark.slow
 def test_all_comes_back_from_beside_a_server_that_is_registering(tmp_path):
     root = write(make_shop(tmp_path / "shop"), {"bolster.toml": HOOK, ".env": "hidden"})
     project, done = bolster.open(root), threading.Event()

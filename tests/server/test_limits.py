@@ -125,6 +125,7 @@ def test_idle_connections_give_way(server):
             assert connection.getresponse().status == 200
 
 
+@pytest.mark.slow
 def test_heavy_queries_queue_and_look_ups_pass(server):
     with ExitStack() as stack:
         for expected in [(1, 0), (1, 1), (1, 2)]:
@@ -139,6 +140,7 @@ def test_heavy_queries_queue_and_look_ups_pass(server):
     eventually(lambda: lane(server, "heavy") == (0, 0))  # their clients have left
 
 
+@pytest.mark.slow
 def test_a_query_that_waited_is_answered_in_full(server):
     def of(size):
         numbers = " ".join(map(str, range(size)))
@@ -236,6 +238,7 @@ def slow_api(root):
             api.shutdown()
 
 
+@pytest.mark.slow
 def test_time_counts_outside_the_engine_too_and_shutdown_finishes_what_it_can(tmp_path):
     settings = "[server]\ntimeout = 2\nshutdown_timeout = 60\n"
     with (
@@ -255,6 +258,7 @@ def test_time_counts_outside_the_engine_too_and_shutdown_finishes_what_it_can(tm
         assert server.process.wait(60) == 0
 
 
+@pytest.mark.slow
 def test_shutdown_stops_what_takes_too_long(tmp_path):
     write(make_shop(tmp_path), {"bolster.toml": "[server]\nshutdown_timeout = 0.1\n"})
     with serving(tmp_path) as server, asking(server, ENDLESS) as waiting:

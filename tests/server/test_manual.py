@@ -3,6 +3,8 @@
 import re
 import tomllib
 
+import pytest
+
 from bolster.settings import Settings
 from bolster.workspace.folder import initialize
 from tests import test_docs
@@ -11,6 +13,7 @@ from tests.interfaces.shop import client
 PAGE = "docs/deployment.md"
 
 
+@pytest.mark.slow
 def test_the_commands(tmp_path):
     initialize(tmp_path, example=True)
     test_docs.test_commands_print_what_is_shown(PAGE, tmp_path)

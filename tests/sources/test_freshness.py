@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import duckdb
 import pytest
 
 import bolster
@@ -52,8 +53,22 @@ def test_a_file_that_changes_under_a_query_makes_it_run_again(tmp_path):
     assert texts(changing(tmp_path, [22]), "integer") == ["22"]
 
 
-def test_a_file_that_keeps_changing_fails_the_query(tmp_path):
-    assert "kept changing" in failure(changing(tmp_path, list(range(2, 99))), "integer")
+def test_a_file_that_keeps_changing_answers_from_its_last_whole_copy(tmp_path):
+    values = list(range(2, 99))
+    assert texts(changing(tmp_path, values), "integer") == [str(values[0] - 2)]
+
+
+@pytest.mark.parametrize(("name", "step"), [("a.csv", "Staging"), ("a.parquet", "Running")])
+def test_a_file_that_changes_whenever_it_is_read_fails_the_query(tmp_path, name, step):
+    numbers = iter(range(10**6))
+
+    def progress(label=step, *_):
+        if label.startswith(step):
+            duckdb.sql(f"COPY (SELECT {next(numbers)} AS n) TO '{tmp_path}/wrappers/{name}'")
+
+    make_project(tmp_path, ONTOLOGY, {"w.yaml": wrapper(name, "?r :integer ?n")})
+    progress()
+    assert "kept changing" in failure(Project(tmp_path, progress), "integer")
 
 
 DAMAGE = {
