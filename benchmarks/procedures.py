@@ -19,6 +19,8 @@ from benchmarks.run import Run
 from benchmarks.systems import ontop, postgresql
 
 _MEMORY_LIMIT = "4GB"
+# Sampling NPD's empty tables for its 762 wrappers would take longer than the experiment.
+_NO_CHECKS = "[evolution]\ninterval = 86400\n"
 _LAG_RATIO = """SELECT TargetApp, coalesce(waitTime / watchTime, bufferingRatio)
     FROM read_json('{data}/vod/*.json', union_by_name = true)
     JOIN '{data}/apps.csv' ON MonitorId = VoDmonitorId"""
@@ -114,7 +116,8 @@ def rewriting(run: Run) -> Timings:
     database = run.stack.enter_context(postgresql.empty())
     data, works = npd.data(run.folder, database), []
     if "bolster" in run.experiment.systems:
-        works += map(_rewriting_stages, run.start("bolster", lambda: systems.bolster(data)))
+        started = run.start("bolster", lambda: systems.bolster(data, settings=_NO_CHECKS))
+        works += map(_rewriting_stages, started)
     if (name := "ontop-postgresql") in run.experiment.systems:
         found = run.start(name, lambda: ontop.on_server(database, npd.files_for_ontop(), timeout))
         works += [Work(name, functools.partial(each.post, "/rewrite"), each) for each in found]
@@ -132,7 +135,7 @@ def _rewriting_stages(server) -> Work:
         return empty + sum(s["seconds"] for s in stages if s["name"] not in ("prepare", "execute"))
 
     work = Work("bolster", functools.partial(server.post, "/api/explain?analyze=true"), server)
-    work.counted = counted
+    work.counted, work.warm_up = counted, lambda _: None
     return work
 
 
