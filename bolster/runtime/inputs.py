@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _Pins = dict[str, Pin]
-_ATTEMPTS = 5
+_ATTEMPTS = 12
+_ATTEMPTS_AT_LATEST = 5  # after which a whole version will do that has since been replaced
 _AT_ONCE = 3
 _STAGING = 0.003  # seconds of work, more than it takes to find that a wrapper is prepared
 _SMALL = 2**20  # bytes
@@ -90,6 +91,8 @@ class Reader:
             return result
 
         for attempt in range(_ATTEMPTS):
+            if sound and attempt >= _ATTEMPTS_AT_LATEST:
+                break
             pins = self._pin(needs)
             try:
                 result = self._attempt(needs, pins, checked, push_down)
