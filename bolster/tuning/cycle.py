@@ -7,6 +7,7 @@ last two steps repeat until a plan holds nothing that is still a guess.
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from bolster import settings
 from bolster.errors import BolsterError, StateError
@@ -136,7 +137,8 @@ class Cycle:
         try:
             for _ in range(_ROUNDS):
                 routes = self.plan()
-                if not (self._build(routes) | self._try(routes) or self._explore(routes)):
+                is_new = self._build(routes) | self._try(routes)
+                if not (is_new or self._explore(routes) or self._try_wholes(routes)):
                     break
             else:
                 routes = self._settle()
@@ -178,6 +180,32 @@ class Cycle:
             return False
         self._build_one(min(tried), wanted | tried, int(room))
         return True
+
+    def _try_wholes(self, routes: Routes) -> bool:
+        """Where a query still joins, tries the result that would spare it that.
+
+        The more joins and conditions a result has, the further off its estimate may be. It may take
+        the room of the parts that it would replace, unless they are in use already.
+        """
+        taken, tried = dict(routes), False
+        for shape, route in routes.items():
+            demand = self.flow.demands[shape]
+            wholes = [each for each in demand.whole_routes() if each[0] not in self.failures]
+            if not route or route in wholes or not wholes:
+                continue
+            seconds = partial(self.forecast.seconds, demand)
+            (name,) = best = min(wholes, key=seconds)
+            staying = names_in({**taken, shape: ()}) | (self.before.keys() & route)
+            room = self.setting.budget - sum(map(self.size, staying))
+            if (
+                self.forecast.is_guessed(name)
+                and self.size(name) <= _OVERESTIMATE * room
+                and seconds(best) <= _OVERESTIMATE * seconds(route)
+            ):
+                self._build_one(name, staying | {name}, int(room))
+                self._try({shape: best})
+                taken[shape], tried = route + best if name in self._ready else route, True
+        return tried
 
     def _build_one(self, name: str, wanted: set[str], room: int) -> None:
         """What is no longer wanted serves on, until its room is needed."""

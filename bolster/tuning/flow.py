@@ -57,6 +57,11 @@ class Demand:
     floating: frozenset[Var]
     paths: dict[Route, Path]
 
+    def whole_routes(self) -> list[Route]:
+        """Those of one result that leaves nothing to join."""
+        asked = _patterns(self.queries[-1])
+        return [r for r, path in self.paths.items() if len(r) == 1 and path.replaced == asked]
+
 
 class Flow:
     def __init__(self, examiner: Examiner, pause: Callable[[], None]) -> None:

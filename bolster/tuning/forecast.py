@@ -41,6 +41,10 @@ class Forecast:
     def _size(self, name: str) -> Size | None:
         return self._knowledge.sizes.get(name) or self._kin.get(_kin(self._flow.results[name]))
 
+    def is_guessed(self, name: str) -> bool:
+        """Whether its size rests on statistics alone."""
+        return self._size(name) is None
+
     def measured(self, demand: Demand, route: Route) -> Measured | None:
         for each in self._knowledge.times.get(demand.shape.id, ()):
             if each.route == route and route in demand.paths:
@@ -116,4 +120,4 @@ class Forecast:
 
 
 def _kin(result: Result) -> object:
-    return result.wrappers, result.option.shapes, round(result.estimated_rows)
+    return result.option.shapes, round(result.estimated_rows)

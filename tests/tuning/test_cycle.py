@@ -9,7 +9,9 @@ from bolster.catalog import decisions
 from bolster.errors import InvalidInput, StateError
 from bolster.settings import Tuning
 from bolster.tuning.costs.estimator import Stored
+from bolster.tuning.forecast import Forecast
 from bolster.tuning.pace import Cancelled, Pace
+from bolster.tuning.trials import Spent, Trials
 from bolster.tuning.views.store import Store
 from tests.support import rows
 from tests.tuning.shop import (
@@ -112,6 +114,28 @@ def test_wrong_estimates_neither_break_the_budget_nor_waste_it(root, monkeypatch
     report = opened(root, f'budget = "{budget} B"').tune()
     assert max(peaks) <= budget
     assert len(report["materializations"]) == (1 if error < 1 else 2)
+
+
+def test_the_whole_of_a_query_is_tried_though_it_is_predicted_to_lose(root, monkeypatch):
+    predicted = Forecast.predicted
+
+    def misjudged(self, demand, route):
+        if not route:
+            return predicted(self, demand, route)
+        return 0.009 if route in demand.whole_routes() else 0.005
+
+    def run(trials, question, route, limit):
+        entries = {entry.name: entry for entry in trials._store.entries()}
+        is_whole = len(route) == 1 and len(entries[route[0]].versions) == 2
+        return Spent(*[0.001 if is_whole else 0.004 if route else 0.02] * 2)
+
+    monkeypatch.setattr(Forecast, "predicted", misjudged)
+    monkeypatch.setattr(Trials, "_run", run)
+    project = opened(root)
+    ask(project, BY_TOWN)
+    (kept,) = project.tune()["materializations"]
+    assert kept["wrappers"] == ["sales", "shops"]
+    assert is_right(project, BY_TOWN)
 
 
 def test_it_follows_a_shift(root):
