@@ -8,13 +8,14 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
+from bolster.engines.held import Held
 from bolster.engines.spool import Spools
 from bolster.engines.watch import Stopped, abandoned, supervised
 from bolster.errors import (
@@ -67,7 +68,8 @@ class Engine:
         self._scratch = state / "tmp"
         self.limits = limits
         self.spools = Spools(self._scratch, limits.spool_bytes)
-        own = (state / "tmp", state / "staged", state / "materialized")
+        self._lasting = (state / "staged", state / "materialized")
+        own = (self._scratch, *self._lasting)
         self._folders = {*own, *(Path(glob.escape(str(each))) for each in own)}  # it reads globs
         self._database: _Database | None = None
         self._stamps: dict[str, object] = {}
@@ -107,7 +109,7 @@ class Engine:
                 self._database = None  # so that a failure to open is not taken for success
                 with _explaining():
                     self._database = self._open()
-            database = self._database.light if light else self._database
+            database = self._database.light(self._lasting) if light else self._database
             cursor = database.connection.cursor()
         try:
             yield Session(database, cursor, self.limits.timeout)
@@ -169,10 +171,13 @@ class _Database:
         self._lock = threading.Lock()
         self._has_functions = False
         self._sessions = count(1)
+        self._light: _Database | None = None
+        self.held: Held | None = None
 
-    @cached_property
-    def light(self) -> "_Database":
+    def light(self, lasting: Iterable[Path]) -> "_Database":
         """It is dropped with this one, so that it never has older footers."""
+        if self._light:
+            return self._light
         with _explaining():
             known = self.connection.cursor().execute("FROM duckdb_optimizers()").fetchall()
             chosen = {
@@ -183,7 +188,9 @@ class _Database:
                 "memory_limit": f"{_LIGHT_BYTES}B",
                 "temp_directory": "",
             }
-            return _Database(self._folders, chosen)
+            light = self._light = _Database(self._folders, chosen)
+        light.held = Held(light.connection, lasting, _LIGHT_BYTES // 4)
+        return light
 
     def is_bloated(self) -> bool:
         if next(self._sessions) % _SESSIONS_BETWEEN_LOOKS:
@@ -213,8 +220,8 @@ class Session:
         self.worked = 0.0  # seconds of the processor, on the thread that ran the statements
 
     def rows(self, statement: str) -> list[tuple[Any, ...]]:
-        with self._running(statement):
-            return self._cursor.execute(statement).fetchall()
+        with self._running(statement) as text:
+            return self._cursor.execute(text).fetchall()
 
     def row(self, statement: str) -> tuple[Any, ...]:
         return self.rows(statement)[0]
@@ -226,16 +233,16 @@ class Session:
     @contextmanager
     def stream(self, query: str) -> Iterator["pa.RecordBatchReader"]:
         """An error can come with any batch, so that all must be read within the block."""
-        with self._running(query):
-            yield self._cursor.sql(query).to_arrow_reader(_BATCH_ROWS)
+        with self._running(query) as text:
+            yield self._cursor.sql(text).to_arrow_reader(_BATCH_ROWS)
 
     @contextmanager
     def lines(self, query: str) -> Iterator[Iterator[list[tuple[str]]]]:
         """As `stream`, for one column of text. It starts sooner, as the engine reads the query
         once and not twice, and takes longer for each row.
         """
-        with self._running(query):
-            self._cursor.execute(query)
+        with self._running(query) as text:
+            self._cursor.execute(text)
             yield iter(lambda: self._cursor.fetchmany(FEW_ROWS), [])
 
     def supervise(self, work: Callable[[], T], timed: bool = True) -> T:
@@ -243,12 +250,14 @@ class Session:
         return supervised(work, self._cursor.interrupt, self._timeout if timed else None)
 
     @contextmanager
-    def _running(self, statement: str) -> Iterator[None]:
+    def _running(self, statement: str) -> Iterator[str]:
         if "bolster_" in statement:
             self._database.add_functions()
+        if self._database.held:
+            statement = self._database.held.applied(statement)
         start = time.thread_time()
         with _explaining():
-            yield
+            yield statement
         self.worked += time.thread_time() - start
 
 

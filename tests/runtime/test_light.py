@@ -4,6 +4,7 @@ import os
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -11,9 +12,11 @@ import pytest
 import bolster
 from bolster import settings
 from bolster.engines.duck import Engine
+from bolster.engines.held import Held
 from bolster.errors import EngineError, Overflow, Stopped
 from bolster.runtime import weight
 from bolster.runtime.weight import Weight
+from bolster.sql import text
 from tests.random.check import check_world
 from tests.random.oracles import Oracles
 from tests.support import make_project, rows
@@ -98,6 +101,38 @@ def test_it_is_locked_down_too(tmp_path):
             session.rows(f"FROM '{tmp_path}/n.parquet'")
         with pytest.raises(EngineError, match="locked"):
             session.rows("SET max_execution_time = 0")
+
+
+def test_a_small_file_of_its_own_is_held_only_while_it_is_unchanged(tmp_path):
+    (own := tmp_path / "staged").mkdir()
+    read = f"read_parquet('{own}/n.parquet')"
+    with Engine(tmp_path, settings.Engine()).session(light=True) as session:
+
+        def tables():
+            return session.row("SELECT count(*) FROM duckdb_tables()")[0]
+
+        for numbers in ([2, 1], [5, 4, 3]):
+            store(own, numbers)
+            assert session.rows(f"FROM {read}") == [(n,) for n in numbers]
+            assert tables() == 1
+        assert session.row(f"SELECT max(file_row_number) FROM {read}") == (2,)
+        assert session.row(f"SELECT {text.string(read)}") == (read,)
+        (own / "n.parquet").write_bytes(b"damaged")
+        with pytest.raises(EngineError, match=r"n\.parquet"):
+            session.rows(f"FROM {read}")
+        assert tables() == 0
+        (own / "n.parquet").unlink()
+        with pytest.raises(EngineError, match=r"n\.parquet"):
+            session.rows(f"FROM {read}")
+
+
+def test_users_files_and_those_past_the_room_are_read_in_place(tmp_path):
+    store(tmp_path, [1])
+    statement = f"FROM read_parquet('{tmp_path}/n.parquet')"
+    with duckdb.connect() as engine:
+        assert Held(engine, [tmp_path], 2**20).applied(statement) == "FROM held0"
+        assert Held(engine, [tmp_path / "staged"], 2**20).applied(statement) == statement
+        assert Held(engine, [tmp_path], 1).applied(statement) == statement
 
 
 def runs(monkeypatch, full, light, count=100):
