@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -20,7 +21,7 @@ from bolster.model.profiles import Memory
 from bolster.model.release import Release
 from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import Cache, digest, write_atomically
-from bolster.sources.drift.feeds import Feed, Paths, columns_of, feeds_of
+from bolster.sources.drift.feeds import Feed, Paths, column_set, columns_of, feeds_of
 from bolster.sources.drift.memory import last_columns, rebase, rhythm
 from bolster.sources.pinning import Pin
 from bolster.sources.prepare import Sources
@@ -200,6 +201,15 @@ class Detector:
             if change.column and any(each.name == change.wrapper for each in feed.wrappers):
                 with self._profiles.editing(feed) as memory:
                     _trust(memory, change, change.column)
+
+    def keep_news(self, release: Release, source: str, columns: Collection[str]) -> None:
+        """A fix for one set of columns has not dealt with those that a later set added."""
+        for feed in feeds_of(release.sources[source]) if columns else ():
+            with self._profiles.editing(feed) as memory:
+                for name, shape in memory.shapes.items():
+                    if shape.readers and any(map(Paths(shape.names).has, columns)):
+                        readers = (*shape.readers, *map(column_set, feed.wrappers))
+                        memory.shapes[name] = replace(shape, readers=readers)
 
     def summary(self, release: Release, source: str) -> dict[str, Any]:
         """Its arrivals, schemas and columns as they were last seen. No data is read."""

@@ -118,3 +118,10 @@ class Memory:
     arrivals: list[Arrival] = field(default_factory=list)
     shifts: list[Shift] = field(default_factory=list)
     unwanted: list[str] = field(default_factory=list)  # new columns whose alerts were dismissed
+    # Recent files that were passed over or too small to tell, should a shift turn up beside them.
+    unjudged: list[str] = field(default_factory=list)
+
+    @property
+    def doubts(self) -> list[Shift]:
+        """The shifts that are neither mended nor dismissed."""
+        return [each for each in self.shifts if each.misleads and each.after]

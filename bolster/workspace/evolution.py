@@ -196,6 +196,9 @@ class Evolution:
     def _write(self, release: Release, alert: Alert, fix: Fix, options: Options) -> None:
         note = f"Accepted alert {alert.id}: {fix.summary}"
         number = apply_fix(self._workspace, release, fix, note, options)
+        added = (each for each in self.ledger.unclosed(alert.source) if each.kind == "column-added")
+        later = [a.column for a in added if a.column and a.fix != alert.fix]
+        self.detector.keep_news(self._workspace.current()[0].release, alert.source, later)
         after, changes = self._detect(alert.source)
         self._record(after, alert.source, Sifted(changes), fixed_in=number)
 

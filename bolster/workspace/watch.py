@@ -26,7 +26,6 @@ _DECLARATIONS, _QUERIES = "\0declarations", "\0queries"  # no source can be so n
 # Whether each worker takes local sources, and whether also those that are merely due.
 _WORKERS = [(True, True), (True, False), (True, False), *[(False, True)] * 4]
 _IDLE = 3600.0  # all times are in seconds
-_FIRST_REMOTE_CHECK = 30
 _WHILE_UNREACHABLE = 30
 _BETWEEN_FAILED_QUERIES = 5
 
@@ -94,7 +93,7 @@ class Watch:
             name: all(local_paths(w, root) for v in versions for w in (v, *v.joined_wrappers))
             for name, versions in release.sources.items()
         }
-        self._agenda.plan(is_local, min(self._interval, _FIRST_REMOTE_CHECK))
+        self._agenda.plan(is_local, self._interval / 10)
         alerted = self._evolution.alerted()
         if before:
             due = (name for name in changed if is_local[name] or name in alerted)

@@ -60,6 +60,22 @@ def test_a_glob_gets_a_version_beside_the_old_and_one_alert(tmp_path):
     assert scene.texts("integer") == values(BOTH, "wait")
 
 
+@slow
+def test_a_fix_leaves_a_later_schema_s_new_column_as_news(tmp_path):
+    scene = Scene(tmp_path, wrapper("d*.csv", VIEW), {"d1.csv": csv(OLD)})
+    scene.put("d2.csv", csv(renamed(NEW, wait="wait_time")))
+    scene.check()
+    (first,) = scene.alerts
+    scene.put("d3.csv", csv(edited(renamed(people(60), wait="wait_time"), note=lambda _: "x")))
+    assert len(scene.check()) == 2
+    scene.project.accept(first["id"])
+    assert scene.check() == {("column-added", "note", None, False)}
+    assert scene.alerts[0]["id"] == "2"
+    scene.accept()
+    assert scene.texts("integer") == values(BOTH + people(60), "wait")
+    assert scene.texts("note") == ["x"] * 30
+
+
 def test_only_a_certain_rename_is_sure(tmp_path):
     scene = Scene(tmp_path, wrapper("d.csv", VIEW), {"d.csv": csv(OLD)})
     for rows, is_sure in ((OLD, True), (NEW, False)):

@@ -33,6 +33,26 @@ def test_a_rescale_fails_queries_until_old_and_new_files_are_read_each_their_way
     assert "in d1.csv" in failure(scene.project, "integer")
 
 
+def test_a_fix_sorts_the_files_that_were_too_small_to_tell(tmp_path):
+    scene = over(tmp_path)
+    for i, records in enumerate((NEW[:2], in_ms(NEW[2:4]), in_ms(NEW[4:]), in_ms(NEXT[:1])), 2):
+        scene.put(f"d{i}.csv", csv(records))
+        scene.check()
+    scene.accept()
+    assert scene.texts("integer") == values(OLD + NEW + NEXT[:1], "wait")
+
+
+@slow
+def test_a_fix_sorts_more_files_than_one_look_compares(tmp_path):
+    scene = over(tmp_path)
+    for i in range(1, 81):
+        records = people(30 * i)
+        scene.put(f"d1{i:02}.csv", csv(in_ms(records) if i > 12 else records))
+    assert scene.check() == {("values-shifted", "wait", None, True)}
+    scene.accept()
+    assert scene.texts("integer") == values(people(0, 30 * 81), "wait")
+
+
 @slow
 def test_a_doubted_file_that_is_withdrawn_leaves_no_trace(tmp_path):
     scene = over(tmp_path)

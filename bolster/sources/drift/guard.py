@@ -38,10 +38,13 @@ class Guard:
         for feed, _ in list(feeds.values())[:1]:
             self.profiles.memory(feed)  # read on this thread, which may hold the catalogue
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            found = list(
-                pool.map(look, feeds.values()) if len(feeds) > 1 else map(look, feeds.values())
-            )
-        self.profiles.record(found)
+            self.profiles.record((pool.map if len(feeds) > 1 else map)(look, feeds.values()))
+        # What has just been found may also be in the files that were passed over.
+        self.profiles.record(
+            look(each)
+            for each in feeds.values()
+            if thorough and self.profiles.memory(each[0]).doubts
+        )
 
     def begin(self, release: Release, previous: Release | None) -> list[Feed]:
         """Forgets the feeds that a release has dropped, and gives those that it has added."""

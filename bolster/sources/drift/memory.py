@@ -18,13 +18,14 @@ from bolster.model.profiles import (
 from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import lasting_digest
 from bolster.sources.drift.feeds import Feed, column_set, reading_of
+from bolster.sources.drift.likeness import FEW
 from bolster.sources.drift.shifts import column_shifts, row_shift
 from bolster.sources.raw import loose
 
 # In the place of a shape: a file that was there from the start and is yet to be read, one that came
 # later, and one with no rows to read.
 FIRST, LATER, NOTHING = "first", "later", "none"
-_RECENT, _ARRIVALS, _OLD_SHAPES = 5, 50, 32
+_RECENT, _ARRIVALS, _OLD_SHAPES, _UNJUDGED = 5, 50, 32, 64
 _TOGETHER = 60  # seconds, within which files count as one arrival
 _GAPS = 4  # that show a rhythm
 
@@ -43,15 +44,20 @@ def take_in(
     memory: Memory, feed: Feed, items: list[Item], read: Mapping[str, Profile | None]
 ) -> None:
     """`items` are all that the feed has now, oldest first. `read` has the profiles of some."""
-    for shift in memory.shifts:
-        if shift.misleads and shift.after and not misled(memory, feed, shift):
+    for shift in memory.doubts:
+        if not misled(memory, feed, shift):
             rebase(memory, shift)
     is_start, before = not memory.arrivals, memory.files
     memory.files = {item.name: before[item.name] for item in items if item.name in before}
+    unjudged = dict.fromkeys(name for name in memory.unjudged if name in memory.files)
     for item in items:
         old, profile = before.get(item.name), read.get(item.name)
         content = lasting_digest(profile)[:8] if profile and profile.columns else ""
         if old and old.stamp == item.stamp:
+            if item.name in unjudged and item.name in read and (content or not profile):
+                del unjudged[item.name]
+                if profile:
+                    _judge(memory, feed, item.name, profile, memory.latest, is_start)
             if item.name in read and old.shape in (FIRST, LATER):
                 shape = _shape(memory, feed, profile, item.time, old.shape == FIRST)
                 memory.files[item.name] = replace(old, shape=shape, content=content)
@@ -65,9 +71,13 @@ def take_in(
                 shape = _shape(memory, feed, profile, item.time, is_start or not memory.shapes)
             if profile and profile.columns:
                 _judge(memory, feed, item.name, profile, shape, is_start)
+            is_told = content and profile and (profile.rows is None or profile.rows >= FEW)
+            if feed.keeps_old_data and not (is_start or is_told):
+                unjudged[item.name] = None
             memory.files[item.name] = Seen(item.stamp, item.size, shape, content)
             memory.arrivals.append(Arrival(item.name, item.time, profile.rows if profile else None))
             memory.latest = shape if profile else memory.latest
+    memory.unjudged = list(unjudged)[0 if memory.doubts else -_UNJUDGED :]
     _trim(memory)
 
 
@@ -98,13 +108,14 @@ def _judge(
     memory: Memory, feed: Feed, file: str, profile: Profile, shape: str, is_start: bool
 ) -> None:
     """Values that would mislead stay out of the trends, so that later ones are doubted too."""
+    doubts = memory.doubts
     waiting = (replace(each, files=_without(each.files, file)) for each in memory.shifts)
     memory.shifts = [each for each in waiting if each.misleads and each.files]
     reader = feed.reader(file, profile.names)
     mapped = [] if is_start else [n for n in profile.columns if reading_of(reader, n)]
     is_former = reader.claims(file)  # one of the files that a fix left with the old version
     trends = memory.trends | memory.former if is_former else memory.trends
-    found = list(column_shifts(profile, trends, mapped, memory.unwanted))
+    found = list(column_shifts(profile, trends, mapped, memory.unwanted, doubts))
     if shape != memory.latest:  # another schema has its own counts
         memory.rows = []
         found = [each for each in found if each.kind != "level"]

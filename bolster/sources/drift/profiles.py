@@ -147,11 +147,14 @@ class Profiles:
         new = [each.name for each in items if each.name not in seen]
         # An optional column's new name shows only in the header.
         is_wary = any(w.is_optional(c) for w in feed.wrappers for c in columns_of(w))
+        # A fix sorts the files into old and new, so beside a shift each is told by its values.
+        doubted = [n for n in memory.unjudged if n in seen] if thorough and memory.doubts else []
         thorough = thorough or (is_wary and bool(memory.arrivals))
         unread = [n for n, each in seen.items() if thorough and each.shape in (FIRST, LATER)]
-        if not (new or unread or len(items) != len(memory.files)):
+        if not (new or unread or doubted or len(items) != len(memory.files)):
             return None
         chosen = _evenly(new, _AT_ONCE) if memory.arrivals else new[-_AT_FIRST:]
+        chosen += doubted
         read: dict[str, Profile | None] = {}
         wanted = list(dict.fromkeys((*chosen, *(new if thorough else ()), *unread)))
         shapes = {frozenset(each.names) for each in memory.shapes.values()}

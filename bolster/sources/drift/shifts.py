@@ -1,9 +1,10 @@
 """Comparing an arrival's values with those that came before under the same names."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import median
 
-from bolster.model.profiles import ColumnProfile, Profile, Shift, Trend
+from bolster.model.profiles import ColumnProfile, Profile, Scale, Shift, Trend
 from bolster.sources.drift.likeness import (
     FEW,
     NUMBERS,
@@ -26,18 +27,41 @@ def column_shifts(
     trends: Mapping[str, Trend],
     mapped: Collection[str],
     unwanted: Collection[str],
+    doubts: Sequence[Shift],
 ) -> Iterator[Shift]:
     """At most one for each of the `mapped` columns."""
     for name in mapped:
         if trend := trends.get(loose(name)):
             new = profile.columns[name]
             found = (
-                _moved(name, trend.last, profile, trends)
+                _continued(name, trend, new, doubts)
+                or _moved(name, trend.last, profile, trends)
                 or _split(name, trend.last, profile, trends, {*mapped, *unwanted})
                 or _rescaled(name, trend, new)
                 or _lesser(name, trend, new)
             )
             yield from [found] if found else ()
+
+
+def _continued(
+    name: str, trend: Trend, new: ColumnProfile, doubts: Sequence[Shift]
+) -> Shift | None:
+    """Once a shift is known, a file only needs to be nearer to it than to what came before."""
+    for shift in (each for each in doubts if loose(each.column) == loose(name)):
+        after = shift.after
+        if after and shift.kind == "moved" and new.count:
+            if resemblance(after, new) > resemblance(trend.last, new) + 0.1:
+                return shift
+        elif shift.kind == "rescaled" and not shift.partly and new.scale and trend.scales:
+            move = new.scale.quartiles[1] - _scales(trend)[-1].quartiles[1]
+            if 0.5 < move / math.log10(shift.factor) < 1.5:
+                return shift
+    return None
+
+
+def _scales(trend: Trend) -> Sequence[Scale]:
+    """A tiny arrival does not displace those that tell something."""
+    return [each for each in trend.scales if each.count >= FEW] or trend.scales
 
 
 def _moved(
@@ -146,7 +170,7 @@ def _split(
 def _rescaled(name: str, trend: Trend, new: ColumnProfile) -> Shift | None:
     if not (trend.scales and new.scale and new.type in NUMBERS and trend.last.type in NUMBERS):
         return None
-    whole = factor_between(trend.scales, new.scale)
+    whole = factor_between(_scales(trend), new.scale)
     factor = whole or partial_factor(trend.last, new)
     if factor is None or not is_telling(trend.last, new, factor):
         return None
