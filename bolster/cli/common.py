@@ -1,19 +1,15 @@
 """What the verbs share."""
 
 import json
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from bolster.cli.progress import Display
+from bolster.cli.answering import opened, say
 
-if TYPE_CHECKING:
-    from bolster.workspace.project import Project
+__all__ = ["AsJson", "Directory", "Partial", "Style", "app", "opened", "print_json", "say"]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -28,19 +24,6 @@ AsJson = Annotated[Style, typer.Option("--format", help="How to print.")]
 Partial = Annotated[
     bool, typer.Option("--partial", help="Leave out what cannot be read, and say so.")
 ]
-
-
-@contextmanager
-def opened(directory: Path) -> Iterator["Project"]:
-    from bolster.workspace.project import Project
-
-    display = Display()
-    with display.running():
-        yield Project(directory, display.update, display.warn)
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 def print_json(data: Any) -> None:

@@ -1,15 +1,13 @@
 """The verbs that answer and explain queries."""
 
-import shutil
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from bolster.cli.common import AsJson, Directory, Partial, Style, app, opened, print_json, say
-from bolster.cli.imports import without, without_kernel_help
-from bolster.errors import InvalidInput, printable
+from bolster.cli.answering import arguments_of, print_answer, query_text
+from bolster.cli.common import AsJson, Directory, Partial, Style, app, opened, print_json
+from bolster.errors import printable
 
 Query = Annotated[
     str, typer.Argument(help="SPARQL text, a file, a saved query's name, or - for stdin.")
@@ -18,25 +16,6 @@ Arguments = Annotated[
     list[str] | None, typer.Option("--param", "-p", metavar="NAME=VALUE", help="Set a parameter.")
 ]
 Optimize = Annotated[bool, typer.Option(help="Without it, run the plain plan.")]
-
-
-def _text(query: str) -> str:
-    # Bytes that are not UTF-8 are kept, so that the parser refuses them.
-    return (
-        sys.stdin.buffer.read().decode(errors="surrogateescape") + "\n" if query == "-" else query
-    )
-
-
-def _arguments(given: list[str] | None) -> dict[str, str]:
-    arguments: dict[str, str] = {}
-    for each in given or ():
-        name, equals, value = each.lstrip("?$").partition("=")
-        if not equals:
-            raise InvalidInput(f"--param {each} has no value", "Write it as NAME=VALUE.")
-        if name in arguments:
-            raise InvalidInput(f"The parameter '{name}' is given more than once", "Give one value.")
-        arguments[name] = value
-    return arguments
 
 
 @app.command()
@@ -58,27 +37,7 @@ def query(
     optimize: Optimize = True,
 ) -> None:
     """Answer a SPARQL query."""
-    if format in ("arrow", "parquet") and sys.stdout.isatty():
-        raise InvalidInput(f"The {format} format is not text", f"Add `> result.{format}`.")
-    text, name = _text(query), "terms" if format == "table" else format
-    with opened(project) as target:
-        if format == "table":
-            with without("numpy"), without_kernel_help():
-                from bolster.cli.table import print_table
-        answer = target.answer(
-            text, name, _arguments(param), catalog=catalog, partial=partial, optimize=optimize
-        )
-    with answer.body:
-        if format != "table":
-            shutil.copyfileobj(answer.body, sys.stdout.buffer, 2**20)
-            sys.stdout.flush()
-            return
-        from bolster.results.tables import Terms
-
-        print_table(terms := Terms.read(answer.body), sys.stdout.buffer)
-    sys.stdout.flush()
-    if terms.form != "ASK" and sys.stdout.isatty():
-        say(f"{terms.length:,} row{'s' * (terms.length != 1)}")
+    print_answer(query, project, format, param, catalog, partial, optimize)
 
 
 @app.command()
@@ -94,10 +53,10 @@ def explain(
     ] = False,
 ) -> None:
     """Show which wrappers answer a query, and its SQL."""
-    text = _text(query)
+    text = query_text(query)
     with opened(project) as target:
         plan = target.explain(
-            text, _arguments(param), partial=partial, optimize=optimize, analyze=analyze
+            text, arguments_of(param), partial=partial, optimize=optimize, analyze=analyze
         )
     if format == Style.json:
         print_json(plan)
