@@ -39,7 +39,8 @@ def test_one_shot_commands_count(root):
     for day in (2, 5):
         output("query", BY_TOWN[0].format(day))
     assert output("tune", "--dry-run").startswith("Would build ")
-    (kept,) = json.loads(output("tune", "--format", "json"))["materializations"]
+    # A slow build also reports its progress, on stderr.
+    (kept,) = json.loads(run("tune", "--format", "json", cwd=root).stdout)["materializations"]
     assert f"Materialization {kept['name']}" in output("explain", BY_TOWN[0].format(7))
     output("query", BY_TOWN[0].format(7))
     assert re.match(rf"(?s)Keep {kept['name']} .* saved .*Keeping 1 of", output("tune"))
