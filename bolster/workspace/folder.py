@@ -15,7 +15,6 @@ from filelock import BaseFileLock, FileLock
 
 from bolster.errors import InvalidInput, NotFound, did_you_mean
 from bolster.model.release import ONTOLOGY_SUFFIXES
-from bolster.sources.cache import write_atomically
 from bolster.sources.files import STATE_FOLDER, Stamp, current_stamp
 from bolster.workspace import journal
 
@@ -72,18 +71,10 @@ class Folder:
         return FileLock(self.root / STATE_FOLDER / "folder.lock", poll_interval=0.005)
 
     def add(self, files: Mapping[str, str]) -> None:
-        """Writes all of the files or none, and replaces none. They come into one release."""
+        """As `replace`, but it refuses a file that exists."""
         with self._locked():
             self.refuse_existing(files)
-            try:
-                # Wrappers are invalid until their terms arrive, should this process be killed.
-                for path in sorted(files, key=lambda path: path.startswith("ontology/")):
-                    (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-                    write_atomically(self.root / path, files[path])
-            except BaseException:
-                for each in filter(os.path.lexists, map(self.root.joinpath, files)):
-                    each.unlink()
-                raise
+            journal.replace_files(self.root, files)
 
     def replace(self, files: Mapping[str, str | None]) -> None:
         """Writes all of the files or none, durably. None removes one."""

@@ -59,7 +59,12 @@ def write_durably(path: Path, text: str | None, mode: int = 0o666) -> None:
         path.unlink()
     else:
         return
-    if os.name == "posix":  # the name is in the folder, which is a file of its own
+    flush_name(path)
+
+
+def flush_name(path: Path) -> None:
+    """The name is in the folder, which is a file of its own."""
+    if os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)

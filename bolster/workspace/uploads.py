@@ -10,10 +10,10 @@ from typing import IO
 
 from bolster.errors import Conflict, InvalidInput, StateError
 from bolster.model.formats import FORMATS, format_by_name
-from bolster.sources.cache import write_atomically
 from bolster.sparql import parse_query
 from bolster.sparql.parameters import parameters_of
 from bolster.vocabulary import CATALOG_PREFIXES
+from bolster.workspace.journal import flush_name, write_durably
 from bolster.workspace.local import Workspace
 from bolster.workspace.sandbox import check_location
 
@@ -53,7 +53,11 @@ def store_upload(workspace: Workspace, name: str, content: IO[bytes]) -> tuple[s
         try:
             with draft.open("xb") as out:
                 shutil.copyfileobj(content, out)
+                out.flush()
+                os.fsync(out.fileno())
             os.link(draft, path)  # unlike a rename, it fails if the name is taken
+            for each in (path, *path.parents[: shown.count("/")]):
+                flush_name(each)
         except FileExistsError:
             if filecmp.cmp(draft, path, shallow=False):
                 return shown, False
@@ -93,6 +97,5 @@ def save_query(workspace: Workspace, name: str, text: str, replace: bool) -> boo
         exists = os.path.lexists(path)
         if exists and not replace:
             raise Conflict(f"{shown} exists", "Choose another name, or replace it.")
-        path.parent.mkdir(exist_ok=True)
-        write_atomically(path, text)
+        write_durably(path, text)
     return not exists

@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
@@ -10,8 +12,8 @@ import pytest
 
 import bolster
 from bolster.errors import BolsterWarning, InvalidInput, SourceError, Unsupported
-from bolster.sources.cache import write_atomically
 from bolster.workspace.folder import Folder
+from bolster.workspace.journal import write_durably
 from tests.interchange.graphs import bag, empty_project, exported, same
 from tests.support import make_project, run, serving, write
 
@@ -302,15 +304,15 @@ def test_no_listing_has_only_some_of_the_new_files(tmp_path, monkeypatch):
     project, listings = empty_project(tmp_path / "project"), []
 
     def write_and_list(path, text):
-        write_atomically(path, text)
+        write_durably(path, text)
         listings.append(pool.submit(Folder(project.folder.root).stamps))
         wait(listings, timeout=0.05)
 
-    monkeypatch.setattr("bolster.workspace.folder.write_atomically", write_and_list)
+    monkeypatch.setattr("bolster.workspace.journal.write_durably", write_and_list)
     mapping = NAME + triples_map("t", CSV.replace("PEOPLE", "teams"), a="rr:constant :b")
     with ThreadPoolExecutor() as pool:
         _, done = imported(tmp_path, mapping, {**PEOPLE, "teams.csv": "id\n1\n"}, project)
-    assert [set(each.result()) for each in listings] == [set(done["files"])] * 3
+    assert [set(each.result()) for each in listings] == [set(done["files"])] * 5  # with the journal
 
 
 def test_a_failed_write_leaves_no_file(tmp_path):
@@ -319,6 +321,19 @@ def test_a_failed_write_leaves_no_file(tmp_path):
     with pytest.raises(OSError):
         folder.add({"wrappers/a.yaml": "", "ontology/a.ttl": ""})
     assert folder.stamps() == {}
+
+
+def test_a_kill_between_two_new_files_leaves_both(tmp_path):
+    folder = empty_project(tmp_path).folder
+    script = """
+import os, sys
+from bolster.workspace.folder import Folder
+rename = os.replace
+os.replace = lambda old, new: (rename(old, new), str(new).endswith(".yaml") and os._exit(9))
+Folder(sys.argv[1]).add({"wrappers/a.yaml": "a", "ontology/a.ttl": "b"})
+"""
+    assert subprocess.run([sys.executable, "-c", script, tmp_path], check=False).returncode == 9
+    assert {"wrappers/a.yaml", "ontology/a.ttl"} <= folder.stamps().keys()
 
 
 def test_both_verbs_work_beside_a_server(tmp_path):

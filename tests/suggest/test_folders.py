@@ -7,7 +7,7 @@ from datetime import date, datetime
 import pytest
 
 from bolster.errors import InvalidInput
-from bolster.workspace import folder as project_folder
+from bolster.workspace import journal
 from tests.suggest.conftest import doubts, links, table
 from tests.support import PREFIXES, needs_shared, shared, write
 
@@ -193,12 +193,12 @@ def test_all_is_written_or_nothing(trial, monkeypatch):
         trial.suggest(files)
     assert trial.declared() == before
 
-    def fail_at_the_ontology(path, text):
+    def fail_at_the_ontology(path, text, write=journal.write_durably):
         if path.suffix == ".ttl":
             raise OSError("No space left on device")
-        path.write_text(text)
+        write(path, text)
 
-    monkeypatch.setattr(project_folder, "write_atomically", fail_at_the_ontology)
+    monkeypatch.setattr(journal, "write_durably", fail_at_the_ontology)
     with pytest.raises(OSError, match="No space"):
         trial.suggest(data="s_1.csv")
     assert trial.declared() == before
