@@ -1,5 +1,6 @@
 """A project, and what its state cannot learn again, as one .tar.gz."""
 
+import gzip
 import io
 import json
 import os
@@ -9,7 +10,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,14 +19,18 @@ from filelock import FileLock
 from bolster import __version__
 from bolster.errors import Conflict, InvalidInput
 from bolster.sources.cache import replacing
-from bolster.sources.files import STATE_FOLDER
+from bolster.sources.files import STATE_FOLDER, current_stamp
 from bolster.workspace import tokens
 from bolster.workspace.folder import PARTS, Folder
+from bolster.workspace.journal import flush_name
 
 FORMAT = 1
 _MANIFEST, _CATALOG = f"{STATE_FOLDER}/backup.json", f"{STATE_FOLDER}/catalog.nq"
-_SECRETS = [f"{STATE_FOLDER}/{name}" for name in ("token", tokens.FILE, "salt")]
-_STATE = [*_SECRETS, f"{STATE_FOLDER}/workload.jsonl", f"{STATE_FOLDER}/tuning.json"]
+_STATE = [
+    f"{STATE_FOLDER}/{name}"
+    for name in ("token", tokens.FILE, "salt", "workload.jsonl", "tuning.json")
+]
+_LOGS = ("-wal", "-journal", ".wal")  # beside a database of SQLite or DuckDB, and part of it
 _ATTEMPTS = 5
 _IN_MEMORY = 16 * 2**20
 
@@ -42,61 +47,97 @@ def back_up(folder: Folder, dump: Callable[[], bytes], target: Path, data: bool)
         with draft.open("wb") as out:
             with tarfile.open(fileobj=out, mode="w:gz", compresslevel=1) as archive:
                 manifest = {"format": FORMAT, "bolster": __version__}
-                _add(archive, _MANIFEST, io.BytesIO(json.dumps(manifest).encode()), time.time())
+                _add(archive, _MANIFEST, io.BytesIO(json.dumps(manifest).encode()))
                 # No release can be asked for between the catalogue and the files that declare it.
                 with FileLock(root / STATE_FOLDER / "change.lock", poll_interval=0.005):
-                    _add(archive, _CATALOG, io.BytesIO(dump()), time.time())
+                    _add(archive, _CATALOG, io.BytesIO(dump()))
                     own = [*folder.stamps(), *(f"queries/{q}.rq" for q in folder.saved_queries())]
-                    own += ["bolster.toml", *_STATE]
-                    _add_files(archive, root, own)
+                    _add_files(archive, root, [*own, "bolster.toml", *_STATE])
                 if data:
-                    _add_files(archive, root, sorted(set(_walk(root, root, left_out)) - set(own)))
+                    # What was declared since then is in no release of this catalogue.
+                    found = set(_walk(root, root, left_out)) - folder.stamps().keys()
+                    _add_files(archive, root, sorted(found))
                 files = sum(not name.startswith(".") for name in archive.getnames())
             out.flush()
             os.fsync(out.fileno())
+    flush_name(target)
     return {"path": str(target), "files": files, "left_out": left_out}
 
 
 def _walk(root: Path, folder: Path, left_out: list[str]) -> Iterator[str]:
     """A link to a file stands for that file. One to a folder might lead anywhere, or in a ring."""
-    for path in folder.glob("[!.]*"):
+    with _reading(folder):
+        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    for path in paths:
         name = path.relative_to(root).as_posix()
         if path.is_file():
-            yield name
+            if not _is_backup(path):  # or each would be twice the size of the one before
+                yield name
         elif path.is_dir() and (name in PARTS or not path.is_symlink()):
             yield from _walk(root, path, left_out)
         else:
             left_out.append(name)
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        cause = f"{error.filename or path} may not be read, so no backup was written"
+        raise InvalidInput(cause, "Change its permissions, or add --no-data.") from error
+
+
+def _is_backup(path: Path) -> bool:
+    """By its first member's name, with which an archive of ours begins."""
+    start = _MANIFEST.encode() + b"\0"
+    with suppress(OSError, EOFError, zlib.error), gzip.open(path) as file:
+        return file.read(len(start)) == start
+    return False
+
+
 def _add_files(archive: tarfile.TarFile, root: Path, names: list[str]) -> None:
-    scratch = str(root / STATE_FOLDER)
+    added = set(archive.getnames())
     for name in names:
-        with (
-            suppress(FileNotFoundError),
-            tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=scratch) as copy,
-        ):
-            _add(archive, name, copy, _copy_whole(root / name, copy))
+        if name in added:
+            continue
+        group = [each for each in (name, *(name + end for end in _LOGS)) if each not in added]
+        added.update(group)
+        with _reading(root / name):
+            _add_whole(archive, root, group)
 
 
-def _copy_whole(path: Path, copy: IO[bytes]) -> float:
-    """One version of the file. Gives its time."""
+def _add_whole(archive: tarfile.TarFile, root: Path, names: list[str]) -> None:
+    """Those of the files that exist, as they all were at one moment."""
+
+    def stamps() -> dict[str, object]:
+        paths = {name: str(root / name) for name in names}
+        return {name: current_stamp(path) for name, path in paths.items() if os.path.isfile(path)}
+
+    scratch = str(root / STATE_FOLDER)
     for _ in range(_ATTEMPTS):
-        copy.seek(0)
-        copy.truncate()
-        with path.open("rb") as file:
-            before = os.fstat(file.fileno())
-            shutil.copyfileobj(file, copy)
-            after = os.fstat(file.fileno())
-        if (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns):
-            return after.st_mtime
-    raise Conflict(f"{path} kept changing while it was copied", "Try again, or add --no-data.")
+        with ExitStack() as stack, suppress(FileNotFoundError):
+            before, copies = stamps(), []
+            for name in before:
+                copy = stack.enter_context(tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=scratch))
+                with (root / name).open("rb") as file:
+                    shutil.copyfileobj(file, copy)
+                    copies.append((name, copy, os.fstat(file.fileno())))
+            if stamps() == before:
+                for each in copies:
+                    _add(archive, *each)
+                return
+    cause = f"{root / names[0]} kept changing while it was copied"
+    raise Conflict(cause, "Try again, or add --no-data.")
 
 
-def _add(archive: tarfile.TarFile, name: str, content: IO[bytes], modified: float) -> None:
+def _add(
+    archive: tarfile.TarFile, name: str, content: IO[bytes], like: os.stat_result | None = None
+) -> None:
     member = tarfile.TarInfo(name)
-    member.size, member.mtime = content.seek(0, os.SEEK_END), modified
-    member.mode = 0o600 if name in _SECRETS else 0o644
+    member.size = content.seek(0, os.SEEK_END)
+    member.mtime = like.st_mtime if like else int(time.time())
+    member.mode = like.st_mode & 0o777 if like else 0o600
     content.seek(0)
     archive.addfile(member, content)
 
@@ -150,7 +191,7 @@ def _extract(source: Path, folder: Path) -> int:
             if member.size > shutil.disk_usage(folder).free:
                 raise InvalidInput(f"There is no room for {name}", "Free some disk space.")
             (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-            path.touch(0o600 if name in _SECRETS else 0o666, exist_ok=False)
+            path.touch(0o600 if name in _STATE else member.mode & 0o777 | 0o600, exist_ok=False)
             with path.open("wb") as out:
                 shutil.copyfileobj(content, out)
                 out.flush()

@@ -1,13 +1,16 @@
 """`backup` and `restore`."""
 
 import io
+import sqlite3
 import tarfile
 import threading
+from contextlib import closing
 
 import pytest
 
 import bolster
 from bolster.errors import Conflict, InvalidInput
+from bolster.workspace import backups
 from bolster.workspace.backups import restore
 from tests.interfaces.shop import NAMES, client, make_shop, wrapper
 from tests.support import rows, run, serving, write
@@ -78,6 +81,37 @@ def test_without_data_and_with_the_workload(archive, tmp_path):
     restore(tmp_path / "b.tgz", tmp_path / "new")
     assert [each.name for each in (tmp_path / "new/wrappers").iterdir()] == ["items.yaml"]
     assert (tmp_path / "new/.bolster/workload.jsonl").read_text() == "{}\n"
+
+
+def test_private_files_stay_private_and_no_backup_holds_another(tmp_path):
+    root = write(make_shop(tmp_path / "shop"), {"bolster.toml": "", "notes.csv.gz": "a"})
+    (root / "bolster.toml").chmod(0o600)
+    (project := bolster.open(root)).status()
+    write(root, {".bolster/workload.jsonl": "{}\n"})
+    counts = [project.backup(root / name)["files"] for name in ("monday", "tuesday")]
+    restore(root / "tuesday", new := tmp_path / "new")
+    assert counts[0] == counts[1]
+    assert (new / "notes.csv.gz").exists() and not (new / "monday").exists()
+    for name in ("bolster.toml", ".bolster/workload.jsonl"):
+        assert (new / name).stat().st_mode & 0o077 == 0
+
+
+def test_a_database_that_empties_its_log_meanwhile_loses_no_row(tmp_path, monkeypatch):
+    root = make_shop(tmp_path / "shop")
+    with closing(sqlite3.connect(root / "a.db", isolation_level=None)) as database:
+        database.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t AS SELECT 7")
+
+        def copy_then_checkpoint(file, out, *more, copy=backups.shutil.copyfileobj):
+            copy(file, out, *more)
+            if str(file.name).endswith("a.db") and (root / "a.db-wal").stat().st_size:
+                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(backups.shutil, "copyfileobj", copy_then_checkpoint)
+            bolster.open(root).backup(tmp_path / "b.tgz")
+    restore(tmp_path / "b.tgz", tmp_path / "new")
+    with closing(sqlite3.connect(tmp_path / "new/a.db")) as database:
+        assert database.execute("SELECT * FROM t").fetchall() == [(7,)]
 
 
 @pytest.mark.parametrize(

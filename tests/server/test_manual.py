@@ -15,8 +15,8 @@ PAGE = "docs/deployment.md"
 
 @pytest.mark.slow
 def test_the_commands(tmp_path):
-    initialize(tmp_path, example=True)
-    test_docs.test_commands_print_what_is_shown(PAGE, tmp_path)
+    initialize(root := tmp_path / "project", example=True)
+    test_docs.test_commands_print_what_is_shown(PAGE, root)
 
 
 def test_the_settings():
