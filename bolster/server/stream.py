@@ -57,6 +57,7 @@ class Broadcaster:
         self._most = min(outbox.settings.max_subscribers, file_limit() // 2)
         self._joining: SimpleQueue[_Subscriber] = SimpleQueue()
         self._subscribers: set[_Subscriber] = set()
+        self._greeted: set[object] = set()  # a place for each that is told yes, until it joins
         self._frames: dict[int, tuple[str, bytes]] = {}  # the log's end: each type and frame
         self._last, self._is_behind = 0, True
         self._lock = threading.Lock()
@@ -65,7 +66,7 @@ class Broadcaster:
 
     @property
     def subscribers(self) -> int:
-        return len(self._subscribers) + self._joining.qsize()
+        return len(self._greeted) + self._joining.qsize() + len(self._subscribers)
 
     def respond(self, prefix: str) -> Response:
         """From the event after Last-Event-ID or `after`; without either, from the next one."""
@@ -73,14 +74,19 @@ class Broadcaster:
         with self._outbox.catalog() as catalog:
             last = events.last_number(catalog)
         cursor = whole_number(given, "The last event's id") if given else last
-        if self.subscribers >= self._most:
-            remedy = "Try again later, or raise alerts.max_subscribers and `ulimit -n`."
-            raise Busy(f"The server has its {self._most:,} subscribers", remedy)
+        with self._lock:
+            if self.subscribers >= self._most:
+                remedy = "Try again later, or raise alerts.max_subscribers and `ulimit -n`."
+                raise Busy(f"The server has its {self._most:,} subscribers", remedy)
+            channel = channel_of(request.environ)
+            self._greeted.add(channel)
         is_allowed = partial(self._allows, request.environ)
         is_chunked = request.environ["SERVER_PROTOCOL"] == "HTTP/1.1"
-        body = self._hand_over(channel_of(request.environ), prefix, is_chunked, cursor, is_allowed)
+        body = self._hand_over(channel, prefix, is_chunked, cursor, is_allowed)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return Response(body, content_type="text/event-stream", headers=headers)
+        response = Response(body, content_type="text/event-stream", headers=headers)
+        response.call_on_close(partial(self._greeted.discard, channel))
+        return response
 
     def _hand_over(
         self,
@@ -97,8 +103,9 @@ class Broadcaster:
                 return
             connection = channel.socket.dup()
         connection.setblocking(False)
-        self._joining.put(_Subscriber(connection, prefix, is_chunked, cursor, is_allowed))
         with self._lock:
+            self._greeted.discard(channel)
+            self._joining.put(_Subscriber(connection, prefix, is_chunked, cursor, is_allowed))
             if self._bell is None:
                 self._bell, ear = socket.socketpair()
                 self._bell.setblocking(False)
@@ -132,7 +139,8 @@ class Broadcaster:
                 self._drop(key.data)
         # Those who join come first, so that the log is read at least as far as they have seen it.
         while not self._joining.empty():
-            self._subscribers.add(subscriber := self._joining.get())
+            with self._lock:
+                self._subscribers.add(subscriber := self._joining.get())
             self._selector.register(subscriber.connection, selectors.EVENT_READ, subscriber)
             self._is_behind = True
         if self._is_behind:
