@@ -4,11 +4,14 @@ import { h } from "./dom.js";
 
 const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const NONE = "–";
 
 export const collator = new Intl.Collator("en", { numeric: true });
 export const number = (value) => (value == null ? NONE : whole.format(value));
+/** For a count that is worked out from a sample when it is large. */
+export const estimate = (value) => (value > 1000 ? `about ${rough.format(value)}` : number(value));
 export const counted = (count, one, many = `${one}s`) =>
   `${number(count)} ${count === 1 ? one : many}`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replace(/[-_]/g, " ");

@@ -3,7 +3,7 @@
 import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { code } from "../lib/editor.js";
-import { ago, collator, counted, duration, number, percent } from "../lib/format.js";
+import { ago, collator, counted, duration, estimate, number, percent } from "../lib/format.js";
 import { currentOntology } from "../lib/ontology.js";
 import { go, href } from "../lib/routes.js";
 import * as ui from "../lib/ui.js";
@@ -30,7 +30,7 @@ export async function sourcePage(name, signal) {
       ui.stat("Last arrival", ago(source.last_arrival)),
       ui.stat(source.declared ? "Expected every" : "Usually every", duration(source.every)),
       ui.stat("Files", number(source.files)),
-      ui.stat("Rows in the last arrival", number(source.rows), arrivals(source.arrivals))),
+      ui.stat("Rows in the last arrival", estimate(source.rows), arrivals(source.arrivals))),
     versions(source, releases, ontology.prefixes, signal),
     h("div.columns.uneven", null, ui.card("Columns of the last arrival", profiles(source.columns)), ui.card("Schema history", schemas(source.schemas))));
 }
@@ -38,7 +38,7 @@ export async function sourcePage(name, signal) {
 function arrivals(all) {
   const known = all.filter((each) => each.rows !== null);
   const most = Math.max(1, ...known.map((each) => each.rows));
-  const bar = ({ name, rows }) => h("span", { title: `${name}: ${counted(rows, "row")}`, style: { height: `${(100 * rows) / most}%` } });
+  const bar = ({ name, rows }) => h("span", { title: `${name}: ${estimate(rows)}`, style: { height: `${(100 * rows) / most}%` } });
   return known.length > 1 && h("div.spark", { role: "img", "aria-label": `Rows in the last ${known.length} arrivals` }, known.map(bar));
 }
 
