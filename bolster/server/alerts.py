@@ -30,7 +30,7 @@ def add_routes(app: Flask, workspace: Workspace, broadcaster: Broadcaster) -> No
     @app.post("/api/alerts/<id>/accept")
     def accept(id: str) -> Response:
         fix = protocol.parameters().get("fix")
-        return jsonify(evolution.accept(id, options(workspace, ("force", "fix")), fix))
+        return jsonify(evolution.accept(id, options(workspace), fix))
 
     @app.post("/api/alerts/<id>/<any(acknowledge, dismiss, reopen):verb>")
     def mark(id: str, verb: str) -> Response:

@@ -83,6 +83,8 @@ class App(Flask):
             return Response(status=308, headers={"Location": asked.script_root + "/"})
         if kind is None:
             return super().dispatch_request()
+        if rule and kind == "change" and asked.method != "OPTIONS":
+            OPERATIONS[rule.endpoint].refuse_other_parameters()
         only_reading.set(kind != "change")
         return self._admission.run(kind, asked, super().dispatch_request)
 
@@ -114,8 +116,9 @@ class App(Flask):
 
 def create_app(workspace: Workspace, guard: Guard) -> App:
     app = App(workspace, guard)
-    for part in (queries, wrappers, releases, tuning, suggest, export, console):
+    for part in (queries, wrappers, releases, suggest, export, console):
         part.add_routes(app, workspace)
+    tuning.add_routes(app, workspace, guard)
     alerts.add_routes(app, workspace, app.broadcaster)
 
     @app.get("/health")

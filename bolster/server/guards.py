@@ -59,13 +59,12 @@ class Guard:
         self._is_local = lru_cache(64)(self._check_host)
 
     def check(self, environ: WSGIEnvironment, is_public: bool = False) -> None:
-        is_local = self._is_local(environ.get("HTTP_HOST", "localhost"))
+        self._is_local(environ.get("HTTP_HOST", "localhost"))  # refuses a foreign name
         method = environ["REQUEST_METHOD"]
         if is_public or method == "OPTIONS":
             return
         role, reads = role_needed(method, environ["PATH_INFO"]), self.settings.reads
-        is_direct = self._is_private and is_local and not is_forwarded(environ)
-        if role is None and (reads == "open" or (reads == "auto" and is_direct)):
+        if role is None and (reads == "open" or (reads == "auto" and self._is_direct(environ))):
             return
         if (token := self._bearer(environ)) is None:
             remedy = "Send `Authorization: Bearer TOKEN`; see .bolster/token, or `bolster tokens`."
@@ -74,6 +73,16 @@ class Guard:
         if role == "admin" and token.role != "admin":
             remedy = "Use one made by `bolster tokens create NAME --admin`."
             raise Forbidden(f"The token '{token.name}' may only read", remedy)
+
+    def _is_direct(self, environ: WSGIEnvironment) -> bool:
+        is_local = self._is_local(environ.get("HTTP_HOST", "localhost"))
+        return self._is_private and is_local and not is_forwarded(environ)
+
+    def may_oversee(self, environ: WSGIEnvironment) -> bool:
+        """Whether the client may see what others have asked."""
+        if token := self._bearer(environ):
+            return token.role == "admin"
+        return self.settings.reads == "auto" and self._is_direct(environ)
 
     def still_allows(self, environ: WSGIEnvironment) -> bool:
         """For a reply that outlasts its request, and so perhaps its token."""

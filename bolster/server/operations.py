@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from flask import request
 from pydantic import BaseModel
 
 from bolster.catalog.alerts import STATES
+from bolster.errors import InvalidInput, did_you_mean
 from bolster.interchange.formats import EXPORTS
 from bolster.model.declaration import Declaration
 from bolster.results.formats import BY_NAME_ONLY, FORMATS
-from bolster.server import console, suggest
+from bolster.server import console, protocol, suggest
 from bolster.server.admission import Kind
 
 Schema = dict[str, Any]
@@ -25,6 +27,14 @@ class Operation:
     body: Mapping[str, Schema | type[BaseModel]] = field(default_factory=dict)  # by media type
     gives: tuple[str, ...] = (JSON,)
     creates: bool = False  # it may reply with 201
+
+    def refuse_other_parameters(self) -> None:
+        """A dry run that is misspelt, or asked of a route that has none, must not be a real one."""
+        given = request.args if self.body else protocol.parameters()
+        for name in given.keys() - {*self.parameters, "permit"}:
+            listed = f"Its parameters are: {', '.join(self.parameters) or 'none'}."
+            remedy = did_you_mean(name, self.parameters, listed)
+            raise InvalidInput(f"'{name[:80]}' is not a parameter of this request", remedy)
 
 
 def _flag(description: str, default: bool = False) -> Schema:

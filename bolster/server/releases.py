@@ -12,12 +12,9 @@ from bolster.workspace.permits import redeem
 from bolster.workspace.releases import Options, list_releases, roll_back, show_release
 
 
-def options(workspace: Workspace, known: tuple[str, ...] = ("force", "dry_run")) -> Options:
-    """Those of a request that changes the project. A misspelt dry run must not be a real one."""
+def options(workspace: Workspace) -> Options:
+    """Those of a request that changes the project."""
     given = protocol.parameters()
-    for name in given.keys() - {*known, "permit"}:
-        remedy = did_you_mean(name, known, f"The parameters are: {', '.join(known)}.")
-        raise InvalidInput(f"'{name}' is not a parameter of this request", remedy)
     return Options(
         sandboxed=not redeem(workspace.state.path, given.get("permit", "")),
         force=protocol.flag(given, "force", False),

@@ -10,6 +10,7 @@ from bolster.settings import Server
 from bolster.workspace.folder import Folder
 from bolster.workspace.local import Workspace
 from bolster.workspace.state import State
+from bolster.workspace.tokens import Tokens
 from tests.interfaces.shop import make_shop
 
 TOKEN = {"Authorization": "Bearer secret"}
@@ -137,3 +138,44 @@ def test_only_a_trusted_proxy_is_believed(client):
 def test_every_reply_has_the_policy(client, path):
     (policy,) = client().get(path).headers.getlist("Content-Security-Policy")
     assert "default-src 'self'" in policy and "frame-ancestors 'none'" in policy
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "sent"),
+    [
+        ("POST", "/api/tune?dryrun=true", {}),
+        ("POST", "/api/tune", {"data": {"dry-run": "true"}}),
+        ("POST", "/api/drafts?dry_run=true", {"json": {"files": {"queries/q.rq": "ASK {}"}}}),
+        ("PUT", "/api/queries/q?dry_run=true", {"json": {"text": "ASK {}"}}),
+        ("PUT", "/api/uploads/a.csv?dry_run=true", {"data": "a\n1\n"}),
+        ("POST", "/api/alerts/a/accept?dry_run=true", {}),
+        ("DELETE", "/api/wrappers/items?dryrun=true", {}),
+    ],
+)
+def test_what_was_meant_as_a_dry_run_is_never_a_real_one(client, method, path, sent):
+    response = client().open(path, method=method, headers=TOKEN, **sent)
+    assert response.status_code == 400
+    assert "is not a parameter" in response.json["cause"]
+
+
+def test_a_reader_does_not_see_what_others_have_asked(tmp_path):
+    root = make_shop(tmp_path)
+    workspace = Workspace(Folder(root), State(root), lambda *_: None)
+    tokens = Tokens(root / ".bolster")
+    reader = {"Authorization": f"Bearer {tokens.create('ann', 'read')}"}
+
+    def client(**keys):
+        return create_app(workspace, Guard(Server(**keys), "secret", tokens)).test_client()
+
+    query = 'SELECT (COUNT(*) AS ?c) { ?s :name ?n FILTER(?n != "private") }'
+    assert client().post("/sparql", data={"query": query}).status_code == 200
+    assert client().post("/api/tune", headers=TOKEN).status_code == 200
+    for keys, headers, is_shown in [
+        ({}, {}, True),
+        ({"reads": "open"}, TOKEN, True),
+        ({"reads": "open"}, {}, False),
+        ({"prefix": "/a"}, reader, False),
+    ]:
+        reply = client(**keys).get("/api/tuning", headers=headers)
+        assert reply.json["workload"] and reply.json["graph"]["nodes"]
+        assert ("private" in reply.text) == is_shown

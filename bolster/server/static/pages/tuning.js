@@ -139,7 +139,8 @@ function kept(all) {
 function workload(all) {
   if (!all.length) return ui.empty("query", "No queries yet", "Each shape of query that is asked appears here, with its times.");
   return ui.table("Workload", [
-    ["Query", ({ text }) => h("a.mono", { href: href("query", "", { text }), title: text.slice(0, 1000) }, text.slice(0, 200)), "tight"],
+    ["Query", ({ id, text }) => text === null ? h("span.muted", { title: "An admin token shows its text" }, `Query ${id}`)
+      : h("a.mono", { href: href("query", "", { text }), title: text.slice(0, 1000) }, text.slice(0, 200)), "tight"],
     ["Runs", (each) => number(each.count), "numeric"],
     ["Untuned", (each) => duration(each.untuned_seconds), "numeric"],
     ["Now", (each) => duration(each.seconds), "numeric"],
