@@ -53,3 +53,8 @@ def noticed(pin: Pin, engine: Engine) -> Pin:
             for file in files:
                 engine.notice(file.path, file.stamp)
     return pin
+
+
+def unheld(pin: Pin) -> Pin:
+    """An equal pin that does not keep its downloads on disk, to be remembered."""
+    return {w: files if isinstance(files, Problem) else tuple(files) for w, files in pin.items()}

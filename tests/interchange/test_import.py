@@ -124,6 +124,7 @@ def test_any_step_of_an_xpath_may_repeat(tmp_path):
         project,
         """:p1 :city "A", "B", "C" ; :zip "9", "8" ; :value "V" . :p2 :city "D" ; :value "W" .""",
     )
+    assert project.check() == []
 
 
 def test_an_xpath_keeps_namespaces_apart(tmp_path):

@@ -15,7 +15,7 @@ from random import Random
 import pytest
 
 import bolster
-from bolster.errors import SourceError, StateError, Unsupported
+from bolster.errors import DiskFull, SourceError, Unsupported
 from bolster.runtime import output
 from bolster.tuning.views.store import Stopped, TooBig
 from tests.materializations.lab import Lab, rank
@@ -202,7 +202,7 @@ def test_a_full_disk_leaves_no_trace(room, lab, sales, option):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        with pytest.raises(StateError, match="too large"):
+        with pytest.raises(DiskFull, match="too large"):
             lab.build(option)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -26,7 +26,7 @@ def test_answers_equal_those_over_the_materialized_graph(seed, tmp_path, oracles
 
 
 @pytest.mark.parametrize("optimize", [True, False])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(1, 5))  # the world of seed 0 has no IRI
 def test_describe_gives_a_nodes_triples_and_those_of_its_blank_nodes(seed, optimize, tmp_path):
     triples = draw_world(Random(seed), tmp_path).triples()
     project = Project(tmp_path, warn=lambda _: None)

@@ -96,9 +96,15 @@ def test_bodies_share_one_budget(server):
         return ask(server, f"#{'x' * 10**5}\n{NAMES}").status_code
 
     with ExitStack() as stack:
-        for _ in range(MOST_RECEIVED // MAX_BODY):
+
+        def refused_after_one_more():  # one that arrives beside the probe is itself refused
             stack.enter_context(announcing(server, "POST", "/sparql", MAX_BODY))
-        eventually(lambda: status() == 503)
+            return status() == 503
+
+        for _ in range(MOST_RECEIVED // MAX_BODY - 1):
+            stack.enter_context(announcing(server, "POST", "/sparql", MAX_BODY))
+        assert status() == 200
+        eventually(refused_after_one_more)
         assert column(ask(server, NAMES)) == ["apple", "bread"]
     eventually(lambda: status() == 200)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import digest, write_atomically
-from bolster.sources.pinning import Pin
+from bolster.sources.pinning import Pin, unheld
 
 
 class Cleared:
@@ -22,11 +22,11 @@ class Cleared:
         self._pins.pop(wrapper.name, None)
         with suppress(OSError, UnicodeError):
             if (self._folder / wrapper.name).read_text() == _version(pin):
-                self._pins[wrapper.name] = pin
+                self._pins[wrapper.name] = unheld(pin)
         return wrapper.name in self._pins
 
     def add(self, wrapper: Wrapper, pin: Pin) -> None:
-        self._pins[wrapper.name] = pin
+        self._pins[wrapper.name] = unheld(pin)
         with suppress(OSError):  # it only saves time
             self._folder.mkdir(exist_ok=True)
             write_atomically(self._folder / wrapper.name, _version(pin))

@@ -81,10 +81,13 @@ def columns_of(wrapper: Wrapper) -> dict[str, str]:
     found = {c: wrapper.path_of(c) for c in (*wrapper.columns, *fields)}
     own = (FILE_COLUMN, "_key", "_text")
     maps = {c for c in found if wrapper.entry_of(c) and segments(c)[1:2] in (("key",), ("value",))}
+    # The elements of an optional list are as optional as it is, and it stands for them.
+    optional = {e for e, f in wrapper.unnest.items() if f.column and wrapper.is_optional(f.column)}
     return {
         column: name_of(path) if len(path) > 1 and wrapper.entry_of(column) else column
         for column, path in found.items()
         if column not in maps
+        and column not in optional
         and path[-1] not in own
         and (path != segments(column) or not wrapper.entry_of(column) or column in wrapper.columns)
     }

@@ -14,7 +14,7 @@ from bolster.sources.drift.differences import suspicions
 from bolster.sources.drift.feeds import Feed, feeds_of
 from bolster.sources.drift.profiles import Look, Profiles
 from bolster.sources.expand import joined_problem
-from bolster.sources.pinning import Pin
+from bolster.sources.pinning import Pin, unheld
 from bolster.sources.problems import Problem
 
 _AT_ONCE = 3  # feeds
@@ -24,7 +24,7 @@ _SERVER_SECONDS = 60  # for which a look at a server's table holds
 class Guard:
     def __init__(self, profiles: Profiles) -> None:
         self.profiles = profiles
-        self._looked: dict[str, int] = {}  # by source
+        self._looked: dict[str, Pin] = {}  # by source
         self._tables: dict[str, tuple[object, float]] = {}
         self._pending: deque[Look | None] = deque()
 
@@ -65,9 +65,9 @@ class Guard:
     def of_files(self, wrapper: Wrapper, pins: Mapping[str, Pin]) -> tuple[Problem, ...]:
         """`pins` are all of one query's, so that the catalogue is opened once for them."""
         with self.profiles.alone(wrapper.source):
-            if self._looked.get(wrapper.source) != _stamps(pins[wrapper.source]):
+            if self._looked.get(wrapper.source) != pins[wrapper.source]:
                 self.look(pins.values())
-                self._looked.update({source: _stamps(pin) for source, pin in pins.items()})
+                self._looked.update({source: unheld(pin) for source, pin in pins.items()})
         return self._joined(wrapper, pins[wrapper.source])
 
     def _joined(self, wrapper: Wrapper, pin: Pin) -> tuple[Problem, ...]:
@@ -117,8 +117,3 @@ class Guard:
     def of_copy(self, wrapper: Wrapper) -> tuple[Problem, ...]:
         """Of a table as it was last seen."""
         return tuple(self._suspected(wrapper, Feed((wrapper,))))
-
-
-def _stamps(pin: Pin) -> int:
-    """A pin itself would keep its downloads on disk."""
-    return hash(tuple(pin.items()))

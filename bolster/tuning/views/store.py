@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from bolster import settings
 from bolster.algebra import nodes as n
+from bolster.errors import DiskFull
 from bolster.model.facts import Table
 from bolster.model.release import Release
 from bolster.runtime import Runtime
@@ -158,7 +159,7 @@ class Store:
         try:
             yield
         except OSError as error:
-            raise unwritable(self._folder, error.strerror) from error
+            raise DiskFull.behind(error) or unwritable(self._folder, error.strerror) from error
 
     # What queries ask for
 

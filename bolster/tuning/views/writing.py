@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bolster.engines import watch
 from bolster.engines.duck import Session
-from bolster.errors import EngineError, StateError
+from bolster.errors import DiskFull, EngineError, StateError
 from bolster.model.datatypes import MAX_DIGITS
 from bolster.model.terms import Var
 from bolster.sources.files import current_stamp
@@ -123,7 +123,7 @@ class Writer:
             with suppress(watch.Stopped):
                 rows = None if self.should_stop() else self.session.supervise(copy)
         except EngineError as error:
-            if path.name not in error.cause:
+            if isinstance(error, DiskFull) or path.name not in error.cause:
                 raise
             # As the engine's error, it would be taken for damage to the sources' staged files.
             raise unwritable(path.parent, error.cause.rpartition(": ")[2]) from error
@@ -137,7 +137,8 @@ class Writer:
 
 
 def unwritable(folder: Path, reason: str | None) -> StateError:
-    return StateError(f"It cannot be written: {reason}", "Free some space.", file=str(folder))
+    remedy = "Make the folder writable."
+    return StateError(f"It cannot be written: {reason}", remedy, file=str(folder))
 
 
 def _size(path: Path) -> int:
