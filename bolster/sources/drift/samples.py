@@ -218,7 +218,7 @@ def _leaves(values: list[Any], above: Steps) -> Iterator[Steps]:
     elif members:
         for key, found in members.items():
             yield from _leaves(found, (*above, key)) if key.strip() else ()
-    elif elements:
-        yield from _leaves(elements, (*above, None))
-    elif above:
+    elif above and not elements:
         yield above
+    if elements:  # beside an object too, as where an XML element repeats in only some records
+        yield from _leaves(elements, (*above, None))
