@@ -10,6 +10,7 @@ from bolster.model.facts import Facts
 from bolster.optimizer.drop_contained import drop_contained
 from bolster.optimizer.drop_join import drop_join
 from bolster.optimizer.drop_mistyped import drop_mistyped
+from bolster.optimizer.enter_union import enter_union
 from bolster.optimizer.ignore_duplicates import ignore_duplicates
 from bolster.optimizer.mark_ascii import mark_ascii
 from bolster.optimizer.merge_optional import merge_optional
@@ -30,7 +31,7 @@ def simplify(plan: n.Plan) -> n.Plan:
 
 def optimize(plan: n.Plan, facts: Facts) -> n.Plan:
     plan = prune(bottom_up(plan, lambda node: drop_mistyped(narrow_scans(node, facts), facts)))
-    plan = bottom_up(plan, lambda node: drop_contained(node, facts))
+    plan = bottom_up(plan, lambda node: enter_union(drop_contained(node, facts)))
     plan = prune(_merge(plan, (merge_star, merge_optional), facts))
     plan = bottom_up(plan, lambda node: push_exists(drop_join(node, facts)))
     plan = bottom_up(reduce_groups(plan, facts), ignore_duplicates)

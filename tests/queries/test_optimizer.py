@@ -34,7 +34,14 @@ def project(root, *wrappers, ontology=ONTOLOGY):
     return bolster.open(make_project(root, ontology, files))
 
 
+EITHER = "SELECT ?a { { ?x :b 'p' } UNION { ?x a :U } ?x :a ?a } ORDER BY ?a"
 CASES = {
+    "enter_union: sides with other nodes": (
+        EITHER, [(KEYED, "id,a,b\n1,x,p\n2,y,q\n"), ("?u a :U ; :a ?a", "a\nz\nz\n")],
+        2, [("x",), ("z",), ("z",)]),
+    "enter_union: not where both sides need a scan": (
+        EITHER.replace("a :U", ":b 'q'"),
+        [(KEYED, "id,a,b\n1,x,p\n"), (KEYED, "id,a,b\n1,x,q\n2,y,r\n")], 6, [("x",), ("x",)]),
     "merge_star: a proven key": (STAR, [(KEYED, "id,a,b\n1,x,p\n2,y,\n")], 1, [("x", "p")]),
     "merge_star: a node for each row": (
         STAR, [("?t a :U ; :a ?a ; :b ?b", "a,b\nx,p\nx,p\n")], 1, [("x", "p")] * 2),
