@@ -8,6 +8,7 @@ from benchmarks.run import Experiment
 
 _SQL = ("bolster", "sql")
 _ONTOP = ("ontop-duckdb", "ontop-postgresql")
+_ON_PARQUET = (*_SQL, *_ONTOP, "ontop-parquet")
 _UNSEEN = Path(__file__).parent / "workloads/unseen"
 
 
@@ -27,14 +28,14 @@ def _gtfs(title: str, which: str) -> Experiment:
 
 
 EXPERIMENTS = {
-    "tpch": _tpch("TPC-H", _SQL + _ONTOP, rounds=5, timeout=6),
+    "tpch": _tpch("TPC-H", _ON_PARQUET, rounds=5, timeout=6),
     "tpch-versions": _tpch("TPC-H in three schema versions", variant="versions"),
     "tpch-repeats": _tpch("TPC-H with 0.1% of keys repeated", variant="repeated"),
     "tpch-oxigraph": _tpch("TPC-H beside Oxigraph", (*_SQL, "oxigraph"), scale=0.1, timeout=3),
     "tpch-large": _tpch("TPC-H under a 4 GB limit", procedure=procedures.large, scale=10, rounds=1),
     "unseen": _tpch(
         "Queries written after tuning",
-        _SQL + _ONTOP,
+        _ON_PARQUET,
         queries=lambda _: tpch.from_folder(_UNSEEN),
         timeout=6,
     ),

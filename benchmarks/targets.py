@@ -104,6 +104,11 @@ def _worst_against_ontop(title: str, *experiments: str):
     yield Target(title, experiments, ("ontop-duckdb",), 1.2, worst=True)
 
 
+def _on_the_same_files(title: str, experiment: str):
+    title += ", worst query against Ontop on the same Parquet"
+    yield Target(title, (experiment,), ("ontop-parquet",), 1.2, worst=True)
+
+
 TARGETS = (
     *_against_sql("TPC-H", "tpch", 1.2, 2),
     *_against_sql("TPC-H in three versions", "tpch-versions", 1.2, 2),
@@ -111,11 +116,13 @@ TARGETS = (
     *_against_ontop("GTFS", *_GTFS),
     *_against_ontop("TPC-H and GTFS", "tpch", *_GTFS),
     *_worst_against_ontop("TPC-H", "tpch"),
+    *_on_the_same_files("TPC-H", "tpch"),
     *_worst_against_ontop("GTFS", *_GTFS),
     Target("TPC-H at scale 0.1, against Oxigraph", ("tpch-oxigraph",), ("oxigraph",), 20, True),
     *_against_sql("Unseen queries", "unseen", 1.2, 2),
     *_against_ontop("Unseen queries", "unseen"),
     *_worst_against_ontop("Unseen queries", "unseen"),
+    *_on_the_same_files("Unseen queries", "unseen"),
     *(
         Target(
             f"A look-up from {name.replace('-', ' ')}, against SQL plus an empty request",

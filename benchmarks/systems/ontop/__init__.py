@@ -1,4 +1,4 @@
-"""Ontop, behind Endpoint.java, on DuckDB's native tables or on PostgreSQL."""
+"""Ontop, behind Endpoint.java, on DuckDB or on PostgreSQL."""
 
 import json
 import math
@@ -125,21 +125,23 @@ def ontop_postgresql(data: Data, timeout: float = 10) -> Iterator[Ontop]:
 
 
 @contextmanager
-def ontop_duckdb(data: Data, timeout: float = 10) -> Iterator[Ontop]:
+def ontop_duckdb(data: Data, timeout: float = 10, in_place: bool = False) -> Iterator[Ontop]:
     """Lenses declare the keys, since DuckDB's own constraints would only slow its load.
 
     Decimals become doubles: Ontop computes in DECIMAL(38, 18), where one product overflows.
+    `in_place` has views over the source files, where there would be tables.
     """
+    name, relation = ("ontop-parquet", "VIEW") if in_place else ("ontop-duckdb", "TABLE")
 
     def load(folder: Path) -> None:
         with duckdb.connect(folder / "data.duckdb") as engine:
             for table in data.tables:
                 kept = ", ".join(
-                    f"{quoted(name)}{'::DOUBLE' * kind.startswith('DECIMAL')} AS {quoted(name)}"
-                    for name, kind, _ in columns(engine, table.rows)
+                    f"{quoted(column)}{'::DOUBLE' * kind.startswith('DECIMAL')} AS {quoted(column)}"
+                    for column, kind, _ in columns(engine, table.rows)
                 )
                 engine.execute(
-                    f"CREATE TABLE {_stored(table)} AS SELECT {kept} FROM ({table.rows})"
+                    f"CREATE {relation} {_stored(table)} AS SELECT {kept} FROM ({table.rows})"
                 )
             engine.execute("ANALYZE")
             keys = {table.name: table.key for table in data.tables}
@@ -147,14 +149,15 @@ def ontop_duckdb(data: Data, timeout: float = 10) -> Iterator[Ontop]:
         (folder / "lenses.json").write_text(json.dumps({"relations": lenses}))
 
     back_end = f"DuckDB {_version(_installed(), 'duckdb_jdbc')}"
-    folder, figures = cache.database(f"native-{data.name}-{cache.digest(data.tables)}", load)
+    stored = "views" if in_place else "native"
+    folder, figures = cache.database(f"{stored}-{data.name}-{cache.digest(data.tables)}", load)
     properties = {
         "jdbc.url": f"jdbc:duckdb:{folder}/data.duckdb;access_mode=READ_ONLY",
         "jdbc.driver": "org.duckdb.DuckDBDriver",
     }
     mapping = re.sub(r"(xsd:|XMLSchema#)decimal\b", r"\1double", data.mapping())
     files = {"mapping.ttl": mapping, "lenses.json": (folder / "lenses.json").read_text()}
-    with _running("ontop-duckdb", back_end, timeout, properties, files) as system:
+    with _running(name, back_end, timeout, properties, files) as system:
         system.figures |= figures
         yield system
 
