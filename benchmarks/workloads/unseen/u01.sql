@@ -1,6 +1,6 @@
-SELECT year(o_orderdate), month(o_orderdate), count(*), max(o_totalprice)
-FROM orders, customer, nation, region
-WHERE o_orderpriority = '$priority' AND o_custkey = c_custkey AND c_nationkey = n_nationkey
-  AND n_regionkey = r_regionkey AND r_name = '$region'
-GROUP BY 1, 2
-ORDER BY 1, 2
+SELECT l_shipmode, sum(l_quantity), count(DISTINCT l_suppkey)
+FROM lineitem, supplier, nation, region
+WHERE l_suppkey = s_suppkey AND s_nationkey = n_nationkey AND n_regionkey = r_regionkey
+  AND r_name = '$region' AND l_shipdate BETWEEN DATE '$year-01-01' AND DATE '$year-12-31'
+GROUP BY 1
+ORDER BY 1

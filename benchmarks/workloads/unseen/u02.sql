@@ -1,6 +1,5 @@
-SELECT o_clerk, count(DISTINCT o_custkey) AS customers
-FROM orders
-WHERE o_totalprice > $total
-GROUP BY o_clerk
-ORDER BY customers DESC, o_clerk
-LIMIT 20
+SELECT o_orderkey, c_name, o_totalprice
+FROM orders, customer
+WHERE o_custkey = c_custkey AND o_orderstatus = 'O' AND c_mktsegment = '$segment'
+ORDER BY o_totalprice DESC, o_orderkey
+LIMIT 25 OFFSET 50

@@ -1,4 +1,6 @@
-SELECT p_partkey, p_name
-FROM part
-WHERE p_size = $size AND NOT EXISTS (
-  FROM lineitem WHERE l_partkey = p_partkey AND l_returnflag = 'R' AND l_shipmode = '$mode')
+SELECT s_name, s_phone
+FROM supplier
+WHERE NOT EXISTS (
+  FROM partsupp, part
+  WHERE ps_suppkey = s_suppkey AND ps_partkey = p_partkey AND p_mfgr = 'Manufacturer#$maker'
+    AND ps_availqty > 5000 AND p_size > 30)

@@ -1,6 +1,4 @@
-SELECT n_name, role, count(*), sum(balance)
-FROM nation, (
-  SELECT 'customer' AS role, c_acctbal AS balance, c_nationkey AS nation FROM customer
-  UNION ALL SELECT 'supplier', s_acctbal, s_nationkey FROM supplier)
-WHERE nation = n_nationkey AND balance < -$debt
-GROUP BY 1, 2
+SELECT lines, count(*)
+FROM (SELECT count(*) AS lines FROM lineitem WHERE l_discount >= $discount GROUP BY l_orderkey)
+GROUP BY 1
+ORDER BY 1

@@ -1,4 +1,4 @@
-SELECT o_orderdate, p_name, s_name, l_quantity
-FROM orders, lineitem, part, supplier
-WHERE o_custkey = $customer AND l_orderkey = o_orderkey AND l_partkey = p_partkey
-  AND l_suppkey = s_suppkey
+SELECT c_name, n_name, o_orderdate
+FROM lineitem, orders, customer, nation
+WHERE l_partkey = $part AND l_quantity >= 20 AND l_orderkey = o_orderkey AND o_custkey = c_custkey
+  AND c_nationkey = n_nationkey

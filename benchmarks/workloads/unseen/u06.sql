@@ -1,4 +1,6 @@
-SELECT l_shipinstruct, count_if(l_receiptdate > l_commitdate), count(*), avg(l_tax), min(l_receiptdate)
-FROM lineitem
-WHERE year(l_commitdate) = $year
-GROUP BY 1
+SELECT CASE WHEN o_totalprice < 50000 THEN 'small' WHEN o_totalprice < 250000 THEN 'medium'
+    ELSE 'large' END,
+  o_orderstatus, count(*), avg(o_totalprice)
+FROM orders
+WHERE o_orderdate > DATE '$day'
+GROUP BY 1, 2

@@ -1,7 +1,4 @@
-SELECT p_partkey, max(ps_supplycost) - min(ps_supplycost) AS spread, sum(ps_availqty)
-FROM partsupp, part
-WHERE ps_partkey = p_partkey AND p_brand = '$brand'
-GROUP BY p_partkey
-HAVING sum(ps_availqty) > 10000
-ORDER BY spread DESC, p_partkey
-LIMIT 50
+SELECT n_name, count(*)
+FROM customer, nation, (SELECT s_nationkey, max(s_acctbal) AS most FROM supplier GROUP BY 1)
+WHERE c_nationkey = n_nationkey AND s_nationkey = n_nationkey AND c_acctbal > most - $margin
+GROUP BY 1

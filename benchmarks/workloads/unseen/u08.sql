@@ -1,5 +1,6 @@
-SELECT c_name, max(o_orderdate)
-FROM customer JOIN nation ON c_nationkey = n_nationkey
-  LEFT JOIN orders ON o_custkey = c_custkey AND o_orderstatus = 'O'
-WHERE c_acctbal > 9000 AND n_name = '$nation'
-GROUP BY c_custkey, c_name
+SELECT p_partkey, p_retailprice, min(ps_supplycost)
+FROM part LEFT JOIN (
+  partsupp JOIN supplier ON ps_suppkey = s_suppkey
+    JOIN nation ON s_nationkey = n_nationkey AND n_name = '$nation') ON ps_partkey = p_partkey
+WHERE p_container = 'JUMBO BOX' AND p_name LIKE '%$colour'
+GROUP BY 1, 2
