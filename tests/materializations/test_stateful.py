@@ -131,6 +131,13 @@ def test_the_answer_is_always_that_of_the_materialized_graph():
         database=None,
         suppress_health_check=list(HealthCheck),
     )
+    # Hypothesis also draws on the constants of imported modules, so its seed promises no step.
+    tour = machine(counts)()
+    tour.start(0)
+    for step in (lambda: tour.add_file(True), tour.edit_file, tour.refresh, tour.cycle):
+        step()
+        tour.answers_are_the_graphs()
+    tour.teardown()
     run_state_machine_as_test(seed(3)(machine(counts)), settings=limits)
     assert min(counts["kept"], counts["sources"]) > 30
     assert min(counts["cycles"], counts["incremental"], counts["full"]) > 0
