@@ -116,7 +116,10 @@ def _scan(atom: Atom, pairs: _Pairs) -> n.Scan | None:
     terms: dict[Var, TermMap] = {}
     conditions: set[Condition] = set(atom.conditions)
     for term, given in pairs:
-        wanted = terms.setdefault(term, given) if isinstance(term, Var) else term
+        if isinstance(term, Var) and term not in terms:
+            terms[term] = given
+            continue
+        wanted = terms[term] if isinstance(term, Var) else term
         if not may_equal(given, wanted):
             return None
         constants = isinstance(given, Iri | Literal) and isinstance(wanted, Iri | Literal)
