@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--queries", type=names, help="as in q1,q6")
-    parser.add_argument("--peers", type=names, default=["ontop-duckdb"])
+    parser.add_argument("--peers", type=names, default=["ontop-duckdb", "ontop-parquet"])
     parser.add_argument("--plot", type=Path, help="where to draw the chance against the restarts")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

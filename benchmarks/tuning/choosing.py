@@ -1,13 +1,18 @@
 """The tuned project's choice beside the baselines', and its predictions beside the clock."""
 
+import math
 import sys
+import time
 from dataclasses import replace
+from random import Random
+from statistics import mean, median
 
 from benchmarks import answers, systems
 from benchmarks.measure import Timing, compare, geometric_mean
-from benchmarks.model import Case, Data, System
+from benchmarks.model import Case, Data, Query, System
 from benchmarks.tuning.baselines import AGGRESSIVE, CONSERVATIVE, Baselines
 from benchmarks.tuning.figures import Figure
+from benchmarks.tuning.passes import TIMED, UNTIMED
 from benchmarks.tuning.serving import Workload
 from bolster.results.answer import Question
 from bolster.results.formats import format_named
@@ -79,6 +84,7 @@ def figures(data: Data, workload: Workload) -> list[Figure]:
             times |= {(shape, route): timings[each.name] for route, each in routes.items()}
     if wrong := [key for key, timing in times.items() if timing.status != "ok"]:
         sys.exit(f"No right answer by {wrong}")
+    served = _served(cycle, choices["Bolster"], {s: workload.unseen[q] for q, s in logged.items()})
     speed_ups = {
         name: geometric_mean(
             times[s, ()].median / times[s, routes.get(s, ())].median for s in order
@@ -102,25 +108,41 @@ def figures(data: Data, workload: Workload) -> list[Figure]:
             round(ours / speed_ups["greedy"], 2),
             least=1,
         ),
-        *_predictions(cycle, choices["Bolster"], times),
+        *_predictions(cycle, choices["Bolster"], times, served),
     ]
 
 
+def _served(cycle: Cycle, routes: Routes, queries: dict[str, Query]) -> dict[str, float]:
+    """Each shape's median seconds in whole passes of the workload, as passes.py takes them."""
+    random, runs = Random(0), {shape: [] for shape in queries}
+    for _ in range(UNTIMED + TIMED):
+        for shape, query in queries.items():
+            case, start = query(random), time.perf_counter()
+            _Routed(cycle, routes[shape]).ask(case, math.inf)
+            runs[shape].append(time.perf_counter() - start)
+    return {shape: median(seconds[UNTIMED:]) for shape, seconds in runs.items()}
+
+
 def _predictions(
-    cycle: Cycle, routes: Routes, times: dict[tuple[str, Route], Timing]
+    cycle: Cycle, routes: Routes, times: dict[tuple[str, Route], Timing], served: dict[str, float]
 ) -> list[Figure]:
     """Each shape is predicted by a model that has seen no run of it."""
-    near: dict[str, list[bool]] = {"on the sources": [], "as tuned": []}
-    known = cycle.setting.knowledge.times
+    ratios, known = [], cycle.setting.knowledge.times
     for shape, demand in cycle.flow.demands.items():
         runs = [(m.work, m.seconds) for other in known if other != shape for m in known[other]]
-        metrics = calibrated(DUCKDB, runs)
-        for kind, route in zip(near, ((), routes[shape]), strict=True):
-            if route not in demand.paths:
-                cycle.flow.add_path(demand, route)
-            ratio = metrics.seconds(cycle.flow.work(demand, route)) / times[shape, route].median
-            near[kind].append(0.5 <= ratio <= 2)
+        metrics, route = calibrated(DUCKDB, runs), routes[shape]
+        if route not in demand.paths:
+            cycle.flow.add_path(demand, route)
+        plain, tuned = (metrics.seconds(cycle.flow.work(demand, each)) for each in ((), route))
+        in_turns = times[shape, ()].median, times[shape, route].median
+        ratios.append((plain / in_turns[0], tuned / served[shape], tuned / in_turns[1]))
+    kinds = {"on the sources": 0.8, "as tuned": 0.8, "as tuned, each just after a scan,": None}
     return [
-        Figure(f"Times {kind} predicted within a factor of 2", sum(v) / len(v), "{:.0%}", least=0.8)
-        for kind, v in near.items()
+        Figure(
+            f"Times {kind} predicted within a factor of 2",
+            mean(0.5 <= ratio <= 2 for ratio in column),
+            "{:.0%}",
+            least,
+        )
+        for (kind, least), column in zip(kinds.items(), zip(*ratios, strict=True), strict=True)
     ]

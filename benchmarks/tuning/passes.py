@@ -12,7 +12,7 @@ from benchmarks import answers
 from benchmarks.measure import Timing, Timings
 from benchmarks.model import Case, Failed, Query, System, TimedOut
 
-_UNTIMED, _TIMED = 2, 5
+UNTIMED, TIMED = 2, 5
 _PEER_LIMIT, _LIMIT = 3, 600  # seconds
 _WARM_UP, _WARM_UP_PASSES = 20, 20  # seconds, and passes, at most
 _PATIENCE = 2  # seconds of runs, after which a peer is not asked that query again
@@ -24,7 +24,7 @@ def in_passes(reference: System, others: list[System], queries: dict[str, Query]
     timings = {name: {system.name: Timing() for system in systems} for name in queries}
     for peer in (system for system in systems if system.is_peer):
         _warm_up(peer, queries, random, timings)
-    for number in range(_UNTIMED + _TIMED):
+    for number in range(UNTIMED + TIMED):
         cases, replies = {name: query(random) for name, query in queries.items()}, {}
         first = number % len(systems)  # so that none always follows the same one
         for system in systems[first:] + systems[:first]:
@@ -38,7 +38,7 @@ def in_passes(reference: System, others: list[System], queries: dict[str, Query]
                     fault := answers.difference(system.rows(reply), expected)
                 ):
                     timing.end("wrong", fault)
-                if number < _UNTIMED and timing.status == "ok":
+                if number < UNTIMED and timing.status == "ok":
                     timing.seconds.clear()
     for name, by_system in timings.items():
         parts = (

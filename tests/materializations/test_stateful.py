@@ -35,7 +35,9 @@ def machine(counts):
     class Project(RuleBasedStateMachine):
         @initialize(number=st.integers(0, 1000))
         def start(self, number):
-            self.folder, self.random = tempfile.TemporaryDirectory(), Random(number)
+            # The monitor's timer may write its log while the folder is being removed.
+            self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+            self.random = Random(number)
             self.sales = Sales(Path(self.folder.name), self.random)
             self.restart()
             for template in TEMPLATES:

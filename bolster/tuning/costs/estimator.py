@@ -69,7 +69,8 @@ def bytes_read(work: Work) -> float:
 
 
 def returning(work: Work, rows: float, columns: int) -> Work:
-    return {**work, "value returned": rows * columns}
+    planned = work.get("term planned", 0) + columns
+    return {**work, "value returned": rows * columns, "term planned": planned}
 
 
 def writing(work: Work, stored: Stored) -> Work:
@@ -223,6 +224,7 @@ class _Estimator:
                 shared = mentioned(part.pattern) & rows.variables.keys()
                 self._hash_join(rows, self.visit(part.pattern, frozenset(shared), ()), shared, 0)
             elif isinstance(part, n.Call):
+                self.work["term planned"] += 1
                 self.work["test"] += rows.rows * share
                 if part.name in c.TEXT_TESTS:
                     length = sum(rows[name].length for name in mentioned_by(part))
@@ -279,6 +281,7 @@ class _Estimator:
                 if aggregate.distinct:
                     self._group(rows, {*keys, *mentioned_by(aggregate.argument)})
         width = _width(rows, keys) + len(aggregates)
+        self.work["term planned"] += len(aggregates)
         self.work["value grouped"] += rows.rows * width
         self.work["group value"] += result.rows * width
         return result

@@ -9,7 +9,8 @@ Work = Mapping[str, float]  # the amount of each unit
 
 # Where calibration starts for DuckDB.
 DUCKDB = {
-    "query": 1.5e-3,
+    "query": 1e-3,
+    "term planned": 6e-5,  # a call, an aggregate or a column: most of a small query's time
     "source scan": 1e-3,
     "source value": 2.5e-9,
     "source text byte": 1.2e-9,
