@@ -108,6 +108,7 @@ class Attributes:
                 did_you_mean(name, names, f"It has: {', '.join(names[:30]) or 'none'}.")
                 + f" Correct {file}, mark the column optional,"
                 + " or add a wrapper for the file's schema version."
+                + " If the source has changed, `bolster check` may have the fix."
             )
         unfit = Unfit(f"{self._name} has no column '{name}'", remedy)
         unfit.missing = name

@@ -75,6 +75,15 @@ def test_a_slice_of_the_benchmark():
     assert counts["caught"] == counts["breaking"] > 5
 
 
+@pytest.mark.slow
+@needs_shared("data/gtfs")
+@needs_shared("data/covid")
+@pytest.mark.parametrize("number", [19, 142, 153])
+def test_values_alone_tell_a_swap_or_a_rename_with_a_move(number):
+    outcome = run_case(shared(""), 2027, number)
+    assert (outcome.faults, outcome.counts["mended"]) == ([], 1)
+
+
 def test_the_example_has_its_history_in_order_and_no_alert(tmp_path):
     initialize(tmp_path, example=True)
     checker, release = detector(tmp_path)

@@ -12,6 +12,7 @@ from bolster.model.profiles import SKETCH, ColumnProfile, Scale, Trend
 FEW = 10  # values, below which chance explains nearly anything
 NUMBERS = ("integer", "decimal")
 _ENOUGH = 0.5  # a score, to call it a rename
+_ALIKE = 0.7  # a likeness of values that is enough, whatever the name and the place
 _UNKNOWN = 0.55  # the likeness of values that were never seen
 _VARIED = 8  # different numbers
 _FACTORS = (100, 1000, 10**6, 10**9, 60, 3600, 86400)
@@ -201,6 +202,8 @@ def _scored(old: str, new: str, place: float, was: Trend | None, now: Trend | No
     # With no values to go by, the name must carry it.
     weights = (0.6, 0.3, 0.15) if was and now else (0.4, 0.4, 0.15)
     score = sum(w * sign for w, sign in zip(weights, (values, name, place), strict=True))
+    if was and now and values >= _ALIKE and min(was.last.count, now.last.count) >= FEW:
+        score = max(score, _ENOUGH + (values - _ALIKE) / 10)
     return Rename(old, new, score, sure, factor)
 
 

@@ -86,7 +86,9 @@ def _moved(
 
     other = max(profile.columns, key=gain)
     taken = max(resemblance(each.last, new) for each in trends.values())
-    if gain(other) < _MARGIN or taken < max(own + _MARGIN, 0.6):
+    # The two signs count together: one that is strong makes up for one that is only clear.
+    signs = gain(other), taken - own
+    if taken < 0.6 or min(signs) < _MARGIN / 2 or sum(signs) < 2 * _MARGIN:
         return None
     return None if _have_grown(name, other, profile, trends) else _swap(name, other, new)
 
