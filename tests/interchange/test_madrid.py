@@ -15,7 +15,7 @@ from tests.compare import XSD, by_value, canonical
 from tests.interchange.graphs import empty_project, exported
 from tests.support import needs_shared, shared
 
-pytestmark = needs_shared("data/gtfs")
+pytestmark = [needs_shared("data/gtfs"), pytest.mark.slow]
 PUBLISHED = {1: 58540, 2: 765, 3: 734, 4: 13, 6: 1, 7: 2, 9: 151439, 10: 1, 12: 6, 13: 734}
 PUBLISHED |= {14: 2364, 15: 26, 17: 855, 18: 64}
 RULES = """

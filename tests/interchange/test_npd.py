@@ -8,7 +8,7 @@ from tests.interchange.graphs import empty_project
 from tests.servers import psql
 from tests.support import needs_shared, shared
 
-pytestmark = needs_shared("suites/npd")
+pytestmark = [needs_shared("suites/npd"), pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
