@@ -58,7 +58,7 @@ def compare(
     found = {}
     for name in queries:
         found[name] = races.pop(name).run(rounds)
-        _tell(name, found[name])
+        tell(name, found[name])
     return found
 
 
@@ -73,7 +73,7 @@ def compare_under_load(
         for number in range(rounds + 1):
             cases = [query(race.random) for _ in range(25 * clients)]
             race.round(cases, race.running(), counts=number > 0, each=pool.map)
-    _tell(f"{clients} clients", race.timings)
+    tell(f"{clients} clients", race.timings)
     return race.timings
 
 
@@ -199,7 +199,7 @@ def _trust(system: System) -> int:
     return _TRUSTED.index(system.name) if system.name in _TRUSTED else len(_TRUSTED)
 
 
-def _tell(name: str, timings: dict[str, Timing]) -> None:
+def tell(name: str, timings: dict[str, Timing]) -> None:
     parts = (
         f"{system} {each.median * 1000:.1f} ms"
         if each.status == "ok"

@@ -4,12 +4,11 @@ Taking turns for each single query would charge a quick system for the processor
 slow one has just emptied, which is much of a 3 ms answer.
 """
 
-import sys
 import time
 from random import Random
 
 from benchmarks import answers
-from benchmarks.measure import Timing, Timings
+from benchmarks.measure import Timing, Timings, tell
 from benchmarks.model import Case, Failed, Query, System, TimedOut
 
 UNTIMED, TIMED = 2, 5
@@ -41,13 +40,7 @@ def in_passes(reference: System, others: list[System], queries: dict[str, Query]
                 if number < UNTIMED and timing.status == "ok":
                     timing.seconds.clear()
     for name, by_system in timings.items():
-        parts = (
-            f"{system} {each.median * 1000:.1f} ms"
-            if each.status == "ok"
-            else f"{system} {each.status}"
-            for system, each in by_system.items()
-        )
-        print(f"  {name}: {', '.join(parts)}", file=sys.stderr)
+        tell(name, by_system)
     return timings
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from bolster.algebra import nodes as n
-from bolster.algebra.traverse import inputs, map_inputs, map_patterns, scans, walk
+from bolster.algebra.traverse import count_scans, inputs, map_inputs, map_patterns, walk
 from bolster.model.shapes import Shape, Shapes, shape_of
 from bolster.model.terms import Iri, Var
 
@@ -14,7 +14,7 @@ Bounds = Mapping[Var, frozenset[frozenset[Shape]]]
 
 def prune(plan: n.Plan) -> n.Plan:
     before = None
-    while (count := sum(1 for _ in scans(plan))) != before:
+    while (count := count_scans(plan)) != before:
         before, plan = count, _restrict(plan, {})
     return plan
 

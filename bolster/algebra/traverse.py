@@ -134,3 +134,7 @@ def required_leaves(
             yield from required_leaves(inner, tests + conjuncts(condition))
         case n.Extend(inner) | n.LeftJoin(inner) | n.Minus(inner):
             yield from required_leaves(inner, tests)
+
+
+def count_scans(plan: n.Plan) -> int:
+    return sum(1 for _ in scans(plan))

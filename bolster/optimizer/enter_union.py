@@ -3,7 +3,7 @@
 from bolster.algebra import nodes as n
 from bolster.algebra.prune import prune
 from bolster.algebra.scope import certain
-from bolster.algebra.traverse import scans
+from bolster.algebra.traverse import count_scans
 
 
 def enter_union(plan: n.Plan) -> n.Plan:
@@ -24,8 +24,4 @@ def _entered(union: n.Plan, guest: n.Plan) -> n.Plan | None:
     if len(guest.scans) < len(union.operands) or certain(union).isdisjoint(guest.variables):
         return None
     entered = n.union(*(prune(n.join(side, guest)) for side in union.operands))
-    return entered if _count(entered) <= _count(union) + _count(guest) else None
-
-
-def _count(plan: n.Plan) -> int:
-    return sum(1 for _ in scans(plan))
+    return entered if count_scans(entered) <= count_scans(union) + count_scans(guest) else None

@@ -10,7 +10,15 @@ from dataclasses import dataclass, field, replace
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import certain, in_scope, mentioned_by
-from bolster.algebra.traverse import expressions, inputs, map_leaves, scans, subexpressions, walk
+from bolster.algebra.traverse import (
+    conjuncts,
+    expressions,
+    inputs,
+    map_leaves,
+    scans,
+    subexpressions,
+    walk,
+)
 from bolster.model.restriction import Restriction
 from bolster.model.terms import Constant, Var
 from bolster.model.views import Attribute, KeyedNode, Tagged
@@ -49,7 +57,9 @@ class _Finder:
                 return
             case n.LeftJoin(left, right) | n.Minus(left, right):
                 self.visit(left, outer)
-                own = (each for condition in expressions(plan) for each in _conjuncts(condition))
+                own = (
+                    each for condition in expressions(plan) for each in _stable_conjuncts(condition)
+                )
                 self.visit(right, (*self._beside(left, outer, right), *own))
             case n.Closure(edges, seeds, start):
                 alone = replace(self, correlated=False)
@@ -71,7 +81,7 @@ class _Finder:
             case n.Join():
                 return outer + self._keys(plan, outer, plan)
             case n.Filter(condition=condition):
-                return outer + _conjuncts(condition)
+                return outer + _stable_conjuncts(condition)
             case n.Extend(variable=variable, expression=Var() as source):
                 return tuple(
                     dict.fromkeys((*outer, *(_renamed(d, variable, source) for d in outer)))
@@ -148,10 +158,8 @@ def _patterns(plan: n.Plan) -> list[n.Plan]:
     return [part.pattern for part in parts if isinstance(part, n.Exists)]
 
 
-def _conjuncts(condition: n.Expression) -> tuple[n.Expression, ...]:
-    if isinstance(condition, n.Call) and condition.name == "&&":
-        return tuple(part for each in condition.args for part in _conjuncts(each))
-    return (condition,) if _is_stable(condition) else ()
+def _stable_conjuncts(condition: n.Expression) -> tuple[n.Expression, ...]:
+    return tuple(filter(_is_stable, conjuncts(condition)))
 
 
 def _is_stable(expression: n.Expression) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from textwrap import shorten
 from typing import Any
 
-from bolster.algebra.traverse import scans
+from bolster.algebra.traverse import count_scans, scans
 from bolster.engines import duck
 from bolster.model.facts import Table
 from bolster.results.answer import Question
@@ -75,7 +75,7 @@ def explain(
             "wrappers": sorted({scan.wrapper for scan in scans(mapped)}),
             "conjunctive_queries": count_conjunctive_queries(mapped),
             "covers": minimal_covers(mapped, _MOST_COVERS),
-            "scans": sum(1 for _ in scans(compiled.plan)),
+            "scans": count_scans(compiled.plan),
             "sql": unexpand(statement.sql, paths),
             "statements": list(inputs.snapshot.statements) if inputs.snapshot else [],
             "engine": duck.NAME,

@@ -52,6 +52,11 @@ def read_text(path: Path, shown: str) -> str:
         ) from error
 
 
+def as_read_back(text: str) -> str:
+    """What `read_text` gives once the text has been written."""
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+
+
 class Folder:
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(root).resolve()

@@ -1,13 +1,13 @@
 """Adding, replacing and removing wrappers."""
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from bolster.catalog.wrapper import check_name
 from bolster.errors import InvalidInput
 from bolster.evolution.alerts.breaks import Trial
+from bolster.workspace.folder import as_read_back
 from bolster.workspace.local import Workspace, no_such
 from bolster.workspace.releases import Draft, Options, changing
 
@@ -22,7 +22,7 @@ def write_wrapper(
     check_name(name)
     if len(name.encode()) > _LONGEST_NAME:
         raise InvalidInput(f"'{name}' cannot name a wrapper's file", "Shorten it.")
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = as_read_back(text)
     with changing(workspace):
         draft = Draft(workspace, options)
         files = _files_of(name, draft.stamps)

@@ -13,6 +13,7 @@ from bolster.model.formats import FORMATS, format_by_name
 from bolster.sparql import parse_query
 from bolster.sparql.parameters import parameters_of
 from bolster.vocabulary import CATALOG_PREFIXES
+from bolster.workspace.folder import as_read_back
 from bolster.workspace.journal import flush_name, write_durably
 from bolster.workspace.local import Workspace
 from bolster.workspace.sandbox import check_location
@@ -80,7 +81,7 @@ def checked_drafts(files: Mapping[str, str]) -> dict[str, str]:
             raise InvalidInput(f"{path[:_LONGEST_NAME]!r} cannot be a draft's path", remedy)
         if re.search("[\ud800-\udfff]", text):
             raise InvalidInput("It is not valid Unicode text", "Send it as UTF-8.", file=path)
-    return {p: re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")) for p, text in files.items()}
+    return {p: as_read_back(text) for p, text in files.items()}
 
 
 def save_query(workspace: Workspace, name: str, text: str, replace: bool) -> bool:

@@ -8,7 +8,7 @@ from itertools import count
 
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import in_scope, mentioned, mentioned_by
-from bolster.algebra.traverse import expressions, inputs, subexpressions
+from bolster.algebra.traverse import conjuncts, expressions, inputs, subexpressions
 from bolster.model.terms import Iri, Literal, Var
 from bolster.model.views import Attribute, Same, TermMap, attributes_of
 from bolster.tuning.costs import cardinality as c
@@ -94,7 +94,7 @@ class _Estimator:
         wanted = wanted.union(*map(mentioned_by, tests))
         match plan:
             case n.Filter(inner, condition):
-                return self.visit(inner, wanted, (*tests, *_conjuncts(condition)))
+                return self.visit(inner, wanted, (*tests, *conjuncts(condition)))
             case n.Project(inner, variables):
                 result = self.visit(inner, wanted & frozenset(variables), tests)
                 return replace(result, variables={name: result[name] for name in variables})
@@ -262,7 +262,7 @@ class _Estimator:
     def _outer(self, plan: n.LeftJoin | n.Minus, wanted: Wanted, tests: Tests) -> Estimate:
         wanted |= frozenset(in_scope(plan.left)).intersection(in_scope(plan.right))
         left = self.visit(plan.left, wanted, tests)
-        conditions = tuple(test for each in expressions(plan) for test in _conjuncts(each))
+        conditions = tuple(test for each in expressions(plan) for test in conjuncts(each))
         right = self.visit(plan.right, wanted, _split(conditions, in_scope(plan.right))[0])
         both = c.joined(left, right)
         self._hash_join(left, right, wanted, both.rows)
@@ -301,12 +301,6 @@ def _variable(term: TermMap, table: TableStatistics, origin: c.Origin) -> Variab
 def _width(rows: Estimate, names: Iterable[Var]) -> float:
     """In values, of which a long text counts as several."""
     return sum(v.columns + v.length / 16 for name in names if (v := rows.variables.get(name)))
-
-
-def _conjuncts(condition: n.Expression) -> Tests:
-    if isinstance(condition, n.Call) and condition.name == "&&":
-        return tuple(test for arg in condition.args for test in _conjuncts(arg))
-    return (condition,)
 
 
 def _is_range(test: n.Expression) -> bool:
