@@ -36,7 +36,10 @@ def select(query: n.Query, compiled: Compiled, format: Format) -> Statement:
         query.form, n.TRIPLE_VARIABLES
     )
     relation, tags = compiled.relation, list[str | None]([BOOLEAN])
-    if isinstance(top := compiled.plan, n.Slice) and top.limit and top.per is None:
+    top = compiled.plan
+    while isinstance(top, n.Project):
+        top = top.plan
+    if isinstance(top, n.Slice) and top.limit and top.per is None:
         relation = replace(relation, order=())  # LIMIT has sorted, and the engine keeps that order
     if query.form == "ASK":
         sql = render.select_exists(relation)

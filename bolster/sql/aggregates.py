@@ -12,7 +12,7 @@ from bolster.sql import arithmetic, values
 from bolster.sql import text as sql
 from bolster.sql.comparison import sort_keys
 from bolster.sql.spelling import Columns
-from bolster.sql.terms import Term, choose, constant, of, single
+from bolster.sql.terms import Term, choose, constant, meeting, of, single
 from bolster.vocabulary import DATE_TIME, DECIMAL, FLOAT, INTEGER
 
 _ROW_DIGITS = 13  # no group has more rows than this many digits can count
@@ -34,9 +34,6 @@ class Rows:
 
     def all(self, condition: str) -> str:
         return condition if condition == sql.TRUE else f"(count_if({condition}) = count(*))"
-
-    def none(self) -> str:
-        return sql.FALSE if self.keyed else "(count(*) = 0)"
 
 
 def aggregate(function: n.Aggregate, term: Term, rows: Rows) -> Term:
@@ -77,7 +74,13 @@ def _count(term: Term, distinct: bool) -> str:
 
 
 def _or_if_empty(term: Term, neutral: Term, rows: Rows) -> Term:
-    return term if rows.keyed else choose((rows.none(), neutral), (sql.TRUE, term))
+    """`term` is the result for some rows, and is unbound for none."""
+    if rows.keyed:
+        return term
+    alike = meeting(term, neutral)
+    chosen = choose(("(count(*) = 0)", neutral), (sql.TRUE, alike))
+    others = {kind: columns for kind, columns in term.parts.items() if kind not in alike.parts}
+    return Term({**chosen.parts, **others}, term.certain)
 
 
 def _sum(term: Term, rows: Rows, more_digits: int = _ROW_DIGITS) -> Term:
@@ -97,7 +100,7 @@ def _sum(term: Term, rows: Rows, more_digits: int = _ROW_DIGITS) -> Term:
         complete = sql.TRUE if total and highest else f"(count({number.sql}) = count(*))"
         needed = f"(count({own.sql}) > 0)" if place else sql.TRUE
         parts[kind] = (sql.when(sql.and_(complete, needed), result),)
-    return of(parts, certain=total and rows.keyed)
+    return of(parts, certain=total)
 
 
 def _extreme(function: str, term: Term, rows: Rows) -> Term:

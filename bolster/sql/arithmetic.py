@@ -105,12 +105,16 @@ def _apply(operator: str, x: Number, y: Number) -> Number:
 def _divide(x: Number, y: Number) -> Number:
     room = MAX_DIGITS - DEFAULT_SCALE - y.kind.scale  # for the dividend's whole digits
     divisor = f"NULLIF({y.sql}, 0)"
-    if x.kind.scale > DEFAULT_SCALE or (y.kind.scale and x.kind.digits > room):
-        return _in_arrow("bolster_divide", x.sql, divisor)
+    wide, may_not_fit = _in_arrow("bolster_divide", x.sql, divisor), x.kind.digits > room
+    if x.kind.scale > DEFAULT_SCALE or (may_not_fit and room <= 0):
+        return wide
     dividend = sql.cast(x.sql, f"DECIMAL({room + x.kind.scale}, {x.kind.scale})")
     divisor = sql.cast(divisor, f"DECIMAL({MAX_DIGITS}, {y.kind.scale})")
-    kind = exact(DECIMAL, x.kind.digits + y.kind.scale, DEFAULT_SCALE)
-    return Number(f"decimal_division({dividend}, {divisor}, {DEFAULT_SCALE})", kind)
+    quotient = f"decimal_division({dividend}, {divisor}, {DEFAULT_SCALE})"
+    if y.kind.scale and may_not_fit:  # a sum's kind has far more digits than most sums
+        is_large = sql.infix(">=", f"abs({_roomy(x)})", str(10**room))
+        return replace(wide, sql=sql.case((is_large, wide.sql), otherwise=quotient))
+    return Number(quotient, exact(DECIMAL, x.kind.digits + y.kind.scale, DEFAULT_SCALE))
 
 
 def _in_arrow(function: str, x: str, y: str) -> Number:

@@ -131,9 +131,15 @@ def equal(a: Term, b: Term) -> str:
 
 def unequal(a: Term, b: Term) -> str:
     """The engine can join on `<>`, and not on its spelling with NOT."""
-    same, columns = equal(a, b), (*a.columns(), *b.columns())
-    is_plain = len(columns) == 2 and same == sql.infix("=", *columns)
-    return sql.infix("<>", *columns) if is_plain else sql.not_(same)
+    same = equal(a, b)
+    return sql.infix("<>", *a.columns(), *b.columns()) if is_plain(same, a, b) else sql.not_(same)
+
+
+def is_plain(test: str, a: Term, b: Term) -> bool:
+    """Whether it is one of the engine's own comparisons, which is null only for a null."""
+    columns = (*a.columns(), *b.columns())
+    operators = ("=", "<>", "<", "<=", ">", ">=")
+    return len(columns) == 2 and any(test == sql.infix(each, *columns) for each in operators)
 
 
 def member(term: Term, options: list[Term]) -> str:

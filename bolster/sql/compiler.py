@@ -195,7 +195,8 @@ class _Compiler:
         terms = [(evaluator.operand(key.expression, by_value=True), key.descending) for key in keys]
         order = tuple((key, down) for t, down in terms if not t.constant for key in sort_keys(t))
         # Sealed, so that no key is a bare number, which would mean a position.
-        return self.names.seal(replace(evaluator.relation, order=order, sealed=False))
+        sealed = evaluator.relation.is_sealed_with(key for key, _ in order)
+        return self.names.seal(replace(evaluator.relation, order=order, sealed=sealed))
 
     def _distinct(self, plan: n.Plan) -> Relation:
         match plan:

@@ -18,7 +18,7 @@ from bolster.model.terms import ABSOLUTE_IRI, LANGUAGE, Iri, Literal, resolve
 from bolster.sql import arithmetic, dates, strings, values
 from bolster.sql import text as sql
 from bolster.sql.casts import CASTS
-from bolster.sql.comparison import compare, equal, member, unequal
+from bolster.sql.comparison import compare, equal, is_plain, member, unequal
 from bolster.sql.terms import (
     UNBOUND,
     Term,
@@ -31,7 +31,7 @@ from bolster.sql.terms import (
     of,
     single,
 )
-from bolster.vocabulary import DOUBLE, LANG_STRING, STRING
+from bolster.vocabulary import BOOLEAN, DOUBLE, LANG_STRING, STRING
 
 NEW_LABEL = "replace(CAST(uuid() AS VARCHAR), '-', '')"
 
@@ -100,11 +100,16 @@ def _strlang(lexical: Term, language: Term) -> Term:
 
 def _if(condition: Term, then: Term, otherwise: Term) -> Term:
     test = values.effective_boolean(condition)
-    return choose((test, then), (sql.not_(test), otherwise))
+    is_decided = condition.certain and condition.parts.keys() == {Native(BOOLEAN)}
+    return choose((test, then), (sql.TRUE if is_decided else sql.not_(test), otherwise))
 
 
-def _ordering(operator: str) -> Callable[[Term, Term], Term]:
-    return lambda a, b: boolean(compare(operator, a, b))
+def _comparison(test: Callable[[Term, Term], str]) -> Callable[[Term, Term], Term]:
+    def term(a: Term, b: Term) -> Term:
+        result = test(a, b)
+        return boolean(result, certain=a.certain and b.certain and is_plain(result, a, b))
+
+    return term
 
 
 def _signed(operator: str, unary: Callable[[Term], Term]) -> Callable[..., Term]:
@@ -113,9 +118,9 @@ def _signed(operator: str, unary: Callable[[Term], Term]) -> Callable[..., Term]
 
 # These look only at their arguments' values, so that the spelling of a constant does not matter.
 ON_VALUES: dict[str, Callable[..., Term]] = {
-    "=": lambda a, b: boolean(equal(a, b)),
-    "!=": lambda a, b: boolean(unequal(a, b)),
-    **{operator: _ordering(operator) for operator in ("<", "<=", ">", ">=")},
+    "=": _comparison(equal),
+    "!=": _comparison(unequal),
+    **{operator: _comparison(partial(compare, operator)) for operator in ("<", "<=", ">", ">=")},
     "IN": lambda term, *options: boolean(member(term, list(options))),
     "+": _signed("+", arithmetic.plus),
     "-": _signed("-", arithmetic.minus),

@@ -20,6 +20,13 @@ _CLASSES = {
     "c": _NAME,
 }
 _PIECE = re.compile(r"\\[pP]\{[^}]*\}|\\.|.", re.DOTALL)
+_WORDS = re.compile(r"{0}(?:\.\*{0})+".format(r"[^\\.^$|?*+()\[\]{}%_]{3,}"))
+
+
+def sieve(pattern: str, flags: str) -> str | None:
+    """For words in order, a LIKE pattern that all matches fit. It rules rows out much sooner."""
+    is_plain = not flags.strip("m") and _WORDS.fullmatch(pattern)
+    return f"%{pattern.replace('.*', '%')}%" if is_plain else None
 
 
 def translate(pattern: str, flags: str) -> str:

@@ -44,7 +44,12 @@ class Relation:
         return replace(self, where=self.where + kept, sealed=self.sealed and not kept)
 
     def with_terms(self, terms: Terms) -> "Relation":
-        return replace(self, terms={**self.terms, **terms}, sealed=self.sealed and not terms)
+        added = (column for term in terms.values() for column in term.columns())
+        return replace(self, terms={**self.terms, **terms}, sealed=self.is_sealed_with(added))
+
+    def is_sealed_with(self, values: Iterable[str]) -> bool:
+        """Whether it has these as columns already. Each subquery takes the engine time to plan."""
+        return self.sealed and set(self.columns()).issuperset(values)
 
     def select(self, items: Iterable[str], tail: str = "") -> str:
         where = f"WHERE {' AND '.join(dict.fromkeys(self.where))}" if self.where else ""

@@ -159,14 +159,18 @@ def _known(*terms: Term) -> list[str] | None:
 
 
 @spelling
-def _translated(pattern: Literal, flags: str) -> tuple[str]:
-    return (sql.string(regex.translate(pattern.value, flags)),)
+def _translated(pattern: Literal, flags: str) -> tuple[str, ...]:
+    """With its sieve, if it has one."""
+    found, sieve = regex.translate(pattern.value, flags), regex.sieve(pattern.value, flags)
+    return tuple(map(sql.string, (found, sieve) if sieve else (found,)))
 
 
 def matches(term: Term, pattern: Term, flags: Term = NO_FLAGS) -> Term:
     text = _read(term).text
     if isinstance(pattern.constant, Literal) and TEXT in pattern.parts and (known := _known(flags)):
-        return boolean(sql.call("regexp_matches", text, *_translated(pattern.constant, *known)))
+        search, *sieves = _translated(pattern.constant, *known)
+        misses = ((sql.not_(sql.infix("LIKE", text, each)), sql.FALSE) for each in sieves)
+        return boolean(sql.case(*misses, otherwise=sql.call("regexp_matches", text, search)))
     translated = sql.call("bolster_regex", values.simple(pattern), values.simple(flags))
     return boolean(sql.call("TRY", sql.call("regexp_matches", text, translated)))
 

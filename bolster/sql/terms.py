@@ -175,13 +175,18 @@ def _convert(kind: Kind, columns: Columns, wider: Kind) -> Columns:
             return (spell(kind, columns),)
 
 
+def _as_kind(term: Term, wider: Kind) -> Columns:
+    """No columns if the term is never of that kind."""
+    ways = [_convert(k, c, wider) for k, c in term.parts.items() if overlap(k, wider)]
+    return tuple(sql.coalesce(*options) for options in zip(*ways, strict=True))
+
+
 def conform(term: Term, kinds: Iterable[Kind]) -> Term:
     """The term in exactly these kinds, which must come from `unify` over its own and others."""
-    parts = {}
-    for wider in kinds:
-        ways = [_convert(k, c, wider) for k, c in term.parts.items() if overlap(k, wider)]
-        absent = tuple(sql.cast(sql.NULL, each) for each in sql_types(wider))
-        parts[wider] = tuple(sql.coalesce(*c) for c in zip(*ways, strict=True)) if ways else absent
+    parts = {
+        kind: _as_kind(term, kind) or tuple(sql.cast(sql.NULL, each) for each in sql_types(kind))
+        for kind in kinds
+    }
     return Term(parts, term.certain)
 
 
@@ -195,16 +200,15 @@ def choose(*branches: tuple[str, Term]) -> Term:
     if live and live[0][0] == sql.TRUE:
         return live[0][1]
     kinds = common_kinds(term for _, term in live)
-    aligned = [(test, conform(term, kinds).parts) for test, term in live]
-    return of(
-        {
-            kind: tuple(
-                sql.case(*((test, parts[kind][i]) for test, parts in aligned))
-                for i in range(len(sql_types(kind)))
-            )
-            for kind in kinds
-        }
-    )
+
+    def chosen(kind: Kind) -> Iterator[str]:
+        absent = (sql.NULL,) * len(sql_types(kind))
+        options = (_as_kind(term, kind) or absent for _, term in live)
+        for values in zip(*options, strict=True):
+            yield sql.case(*zip((test for test, _ in live), values, strict=True))
+
+    is_total = any(test == sql.TRUE for test, _ in live) and all(t.certain for _, t in live)
+    return of({kind: tuple(chosen(kind)) for kind in kinds}, is_total)
 
 
 def first_bound(*terms: Term) -> Term:

@@ -122,6 +122,12 @@ CASES = [
     ("ENCODE_FOR_URI(?a)", ['"Zoë K~*"'], "Zo%C3%AB%20K~%2A string"),
     ("REGEX(?a, ?b)", ['"Zoë"', '"^\\\\w+$"'], "true boolean"),
     ("REGEX(?a, ?b, ?c)", ['"a\\nb"', '"^b$"', '"m"'], "true boolean"),
+    ("REGEX(?a, 'one.*two')", ['"- one, two."'], "true boolean"),
+    ("REGEX(?a, 'one.*two')", ['"one\\ntwo"'], "false boolean"),
+    ("REGEX(?a, 'one.*two')", ['"two, one"'], "false boolean"),
+    ("REGEX(?a, 'one.*two', 'i')", ['"ONE TWO"'], "true boolean"),
+    ("REGEX(?a, 'one.*twos?')", ['"one two"'], "true boolean"),
+    ("REGEX(?a, 'one.*two')", ["12"], ERROR),
     ("REPLACE(?a, ?b, ?c)", ['"abc"', '"(b)"', '"[$1\\\\$]"'], "a[b$]c string"),
     ("REPLACE(?a, ?b, ?c)", ['"abc"', '"x*"', '"-"'], ERROR),
     ("REPLACE(?a, ?b, ?c)", ['"ab"', '"b"', '"$1x"'], "ax string"),
@@ -204,6 +210,16 @@ def test_expression(project, expression, values, expected, held):
 def test_aggregate(project, aggregate, values, expected):
     (solution,) = ask(project, f"SELECT ({aggregate} AS ?x) {{ VALUES ?a {{ {values} }} }}")
     assert shown(solution.get("x")) == expected
+
+
+@pytest.mark.parametrize("large", ["7.25", "9" * 15 + ".25", "-" + "9" * 18 + ".25"])
+def test_a_quotient_of_sums_is_exact_for_small_and_large_ones(project, large):
+    query = (
+        f"SELECT (SUM(?a) / SUM(?b) AS ?x) {{ VALUES (?a ?b) {{ ({large} 1.0001) (0.5 2.0) }} }}"
+    )
+    (solution,) = ask(project, query)
+    exact = (Fraction(large) + Fraction("0.5")) / Fraction("3.0001")
+    assert Fraction(solution["x"].value) == round(exact, 18)
 
 
 def test_order_is_unbound_then_iris_then_literals_by_value(project):
