@@ -97,9 +97,7 @@ class Flow:
         for name, option in ({o.candidate.name: o for o in offered} | existing).items():
             self._pause()
             result = self._result(option)
-            if result is None or (
-                name not in existing and result.estimated_bytes > _OVERSIZE * budget
-            ):
+            if result is None or (name not in existing and self._is_futile(result, budget)):
                 continue
             self.results[name] = result
             for shape, demand in self.demands.items():
@@ -109,6 +107,16 @@ class Flow:
                     else shape in option.shapes
                 ):
                     self.add_path(demand, (name,))
+
+    def _is_futile(self, result: Result, budget: float) -> bool:
+        """A narrowed one that is no smaller than a broader one would only serve fewer queries."""
+        own = result.option.candidate
+        return result.estimated_bytes > _OVERSIZE * budget or any(
+            own.general in (name, each.option.candidate.general)
+            and each.option.candidate.coverage > own.coverage
+            and result.estimated_rows >= _BETTER * each.estimated_rows
+            for name, each in (self.results.items() if own.general else ())
+        )
 
     def _result(self, option: Option) -> Result | None:
         try:

@@ -21,6 +21,8 @@ Tests = tuple[n.Expression, ...]
 
 _PLACES = ("source", "kept")
 _ROW_GROUP = 120_000  # of a source: the least that is read of a sorted file
+GROUP_ROWS, DICTIONARY_SIZE = 2**17, 2**15  # of a kept file's row group
+_PAGE = 8_000  # rows of a kept file: the least that is read of it
 _WALK = 5  # the steps that a repeated path is taken to have
 # Of a compressed file, in bytes.
 _FILE, _COLUMN, _NUMBER = 400, 300, 3
@@ -35,7 +37,7 @@ class Stored:
 
     def bytes(self) -> float:
         rows, total = max(self.estimate.rows, 1), float(_FILE)
-        group = min(rows, _kept_group(rows))
+        group = min(rows, GROUP_ROWS)
         for name, variable in self.estimate.variables.items():
             value = variable.packed or _NUMBER * variable.columns
             runs = rows
@@ -45,12 +47,8 @@ class Stored:
             # Each row group has its own dictionary, if its values repeat enough for one.
             own = max(min(variable.distinct, runs * group / rows), 1)
             dictionary = own * value * rows / group + runs * math.log2(own) / 8
-            total += _COLUMN + (dictionary if own <= _kept_group(rows) / 4 else rows * value)
+            total += _COLUMN + (dictionary if own <= DICTIONARY_SIZE else rows * value)
         return total
-
-
-def _kept_group(rows: float) -> float:
-    return min(max(rows / 64, _ROW_GROUP / 16), _ROW_GROUP)
 
 
 def estimate(
@@ -221,9 +219,9 @@ class _Estimator:
     def _read(
         self, whole: Estimate, wanted: Wanted, tests: Tests, order: Sequence[Var], place: str
     ) -> Estimate:
-        """Tests of the first columns that a file is sorted by skip most of its row groups."""
+        """Tests of the first columns that a file is sorted by skip most of it."""
         narrowed, pieces = whole, 1.0
-        group = _kept_group(whole.rows) if place == "kept" else _ROW_GROUP
+        group = _PAGE if place == "kept" else _ROW_GROUP
         for name in order:
             own = [test for test in tests if mentioned_by(test) == {name} and _is_range(test)]
             for test in own:
@@ -235,7 +233,7 @@ class _Estimator:
         self.work[f"{place} scan"] += 1
         self.work[f"{place} value"] += rows * sum(variable.columns for variable in read)
         # Few texts are a dictionary, of which only numbers are read.
-        lengths = (v.length for v in read if v.distinct > min(whole.rows, group) / 4)
+        lengths = (v.length for v in read if v.distinct > min(whole.rows, _ROW_GROUP) / 4)
         self.work[f"{place} text byte"] += rows * sum(lengths)
         return self._tested(whole, tests, rows / max(whole.rows, 1))
 

@@ -22,13 +22,16 @@ from bolster.sql.relation import Relation
 from bolster.sql.spelling import FAST_DIGITS
 from bolster.sql.stored import columns_for
 from bolster.sql.terms import Term
+from bolster.tuning.costs.estimator import DICTIONARY_SIZE, GROUP_ROWS
 from bolster.tuning.views.manifest import Stored
 
 _DRAFT_ROOM = 3  # times the limit, since a draft is neither sorted nor well compressed
 _SPILL_ROOM, _LEAST_SPILL_ROOM = 20, 2**28  # times the limit, and bytes, for joins and groups
-_FEWEST_ROWS, _MOST_ROWS = 2**13, 2**17  # in a row group
-_GROUPS = 64  # in a sorted file: more would skip little more, and each costs to open
-_SMALL = 2**20  # bytes, below which the time to decompress matters and the space does not
+_SMALL = 2**20  # bytes
+_GROUPS = f"ROW_GROUP_SIZE {GROUP_ROWS}, DICTIONARY_SIZE_LIMIT {DICTIONARY_SIZE}"
+# A filter skips pages by their index. Small row groups would each cost to open, and a dictionary.
+_SKIPPED = f"{_GROUPS}, WRITE_PAGE_INDEX true, DATA_PAGE_SIZE_LIMIT {2**14}"
+_SCANNED = f"{_GROUPS}, DATA_PAGE_SIZE_LIMIT {2**17}"  # a page is unpacked within the cache
 _NICENESS = 10
 _WIDE = f"DECIMAL({MAX_DIGITS}, "
 
@@ -68,11 +71,21 @@ class Writer:
         source = read_parquet([str(draft)])
         keys = ", ".join(column for variable in order for column in terms[variable].columns())
         select = f"SELECT {', '.join(self._narrowed(types, source)) or 1} FROM {source}"
-        group = min(max(rows // _GROUPS, _FEWEST_ROWS), _MOST_ROWS) if keys else _MOST_ROWS
-        codec = "zstd" if draft.stat().st_size > _SMALL else "snappy"
-        options = f"COMPRESSION {codec}, ROW_GROUP_SIZE {group}, DICTIONARY_SIZE_LIMIT {group // 4}"
-        self._copy(select + (keys and f" ORDER BY {keys}"), path, options, self.max_bytes)
+        layout = _SKIPPED if keys else _SCANNED
+        codec = self._fitted(select + (keys and f" ORDER BY {keys}"), path, layout)
         return Written(layout_of(terms, source, self.session.row), rows, f"parquet, {codec}")
+
+    def _fitted(self, select: str, path: Path, layout: str) -> str:
+        """Gives the codec: the one that is quicker to read, unless only the other has room."""
+        try:
+            self._copy(select, path, f"COMPRESSION lz4, {layout}", self.max_bytes)
+            return "lz4"
+        except TooBig:
+            if self.max_bytes < _SMALL:  # where the codec makes little difference
+                raise
+        path.unlink(missing_ok=True)
+        self._copy(select, path, f"COMPRESSION zstd, {layout}", self.max_bytes)
+        return "zstd"
 
     def _narrowed(self, types: dict[str, str], source: str) -> Iterator[str]:
         """A sum's kind has room for any number of rows. Most fit in 64 bits, and add faster so."""
