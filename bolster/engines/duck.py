@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 import duckdb
 
 from bolster.engines.held import Held
+from bolster.engines.prepared import Cursor, Cursors
 from bolster.engines.spool import Spools
 from bolster.engines.watch import Stopped, abandoned, supervised
 from bolster.errors import (
@@ -27,6 +28,7 @@ from bolster.errors import (
     Overflow,
     Unrepresentable,
 )
+from bolster.model.parameters import Filled
 from bolster.sql import text as sql
 
 if TYPE_CHECKING:
@@ -60,10 +62,13 @@ _LIGHT_BYTES = 128 * 2**20
 # For a few thousand rows, waking a thread or looking for these rewrites costs more than it saves.
 _NOT_LIGHT = """aggregate_function_rewriter aggregate_reuse column_lifetime common_aggregate
     common_subexpressions common_subplan compressed_materialization distinct_aggregate_rewrite
-    duplicate_groups grouping_sets join_elimination late_materialization partial_aggregate_pushdown
-    partitioned_execution projection_placement projection_pullup redundant_order_keys regex_range
-    remote_pushdown sampling_pushdown scalar_fn_pushdown self_join_aggregate type_pushdown
-    unnest_rewriter window_rewriter window_self_join""".split()
+    cte_filter_pusher duplicate_groups empty_result_pullup expression_rewriter extension
+    filter_pullup grouping_sets in_clause join_elimination late_materialization
+    outer_join_simplification partial_aggregate_pushdown partitioned_execution projection_placement
+    projection_pullup redundant_order_keys regex_range remote_pushdown reorder_filter
+    row_group_pruner sampling_pushdown scalar_fn_pushdown self_join_aggregate
+    statistics_propagation top_n_window_elimination type_pushdown unnest_rewriter window_rewriter
+    window_self_join""".split()
 
 
 class Engine:
@@ -107,22 +112,39 @@ class Engine:
 
         A `light` one starts sooner. It works on that thread alone, with little time and memory.
         """
-        wanted = set(folders)
         with self._lock:
-            if self._database and self._database.is_bloated():
-                self._database = None
-            # A locked database's list of folders cannot grow. Sessions keep the old one alive.
-            if self._database is None or not wanted <= self._folders:
-                self._folders |= wanted
-                self._database = None  # so that a failure to open is not taken for success
-                with explaining():
-                    self._database = self._open()
-            database = self._database.light(self._lasting) if light else self._database
+            database = self._opened(set(folders), light)
             cursor = database.connection.cursor()
-        try:
+        with closing(cursor):
             yield Session(database, cursor, self.limits.timeout, self.cluster)
-        finally:
-            cursor.close()
+
+    @contextmanager
+    def query_session(self, folders: Iterable[Path], light: bool) -> Iterator["Session"]:
+        """As `session`, for one who only reads. A light one's cursor is then used again."""
+        if not light:
+            with self.session(folders) as session:
+                yield session
+            return
+        with self._lock:
+            database = self._opened(set(folders), light)
+            cursor = database.cursors.take()
+        try:
+            yield Session(database, cursor.raw, self.limits.timeout, self.cluster, cursor)
+        except BaseException:
+            cursor.raw.close()
+            raise
+        database.cursors.give_back(cursor)
+
+    def _opened(self, wanted: set[Path], light: bool) -> "Database":
+        if self._database and self._database.is_bloated():
+            self._database = None
+        # A locked database's list of folders cannot grow. Sessions keep the old one alive.
+        if self._database is None or not wanted <= self._folders:
+            self._folders |= wanted
+            self._database = None  # so that a failure to open is not taken for success
+            with explaining():
+                self._database = self._open()
+        return self._database.light(self._lasting) if light else self._database
 
     def _open(self) -> "Database":
         self._scratch.mkdir(parents=True, exist_ok=True)
@@ -181,6 +203,7 @@ class Database:
         self._sessions = count(1)
         self._light: Database | None = None
         self.held: Held | None = None
+        self.cursors = Cursors(self.connection)
 
     def light(self, lasting: Iterable[Path]) -> "Database":
         """It is dropped with this one, so that it never has older footers."""
@@ -229,8 +252,10 @@ class Session:
         cursor: duckdb.DuckDBPyConnection,
         timeout: float | None,
         cluster: "spark.Engine | None",
+        lasting: Cursor | None = None,
     ) -> None:
         self.cluster = cluster
+        self._lasting = lasting
         self._database = database
         self._cursor = cursor
         self._timeout = timeout
@@ -262,7 +287,7 @@ class Session:
         """As `stream`, for one column of text. It starts sooner, as the engine reads the query
         once and not twice, and takes longer for each row.
         """
-        with self._running(query) as text:
+        with self._running(query, self._lasting) as text:
             self._cursor.execute(text)
             yield iter(lambda: self._cursor.fetchmany(FEW_ROWS), [])
 
@@ -271,12 +296,13 @@ class Session:
         return supervised(work, self._cursor.interrupt, self._timeout if timed else None)
 
     @contextmanager
-    def _running(self, statement: str) -> Iterator[str]:
+    def _running(self, statement: str, lasting: Cursor | None = None) -> Iterator[str]:
         if "bolster_" in statement:
             self._database.add_functions()
-        if self._database.held:
-            statement = self._database.held.applied(statement)
-        start = time.thread_time()
+        applied, call = self._database.held.applied if self._database.held else str, None
+        if lasting and isinstance(statement, Filled):
+            call = lasting.call(applied(statement.template), statement.arguments)
+        statement, start = call or applied(statement), time.thread_time()
         with explaining():
             yield statement
         self.worked += time.thread_time() - start

@@ -14,7 +14,7 @@ import duckdb
 # Within a user's string its quotes would be doubled. Any other form of the call is left as it is.
 _READ = re.compile(r"read_parquet\('(/[^'*?\[]+)'\)")
 _VIRTUAL = re.compile(r"\b(?:filename|file_row_number|file_index)\b")  # which a table lacks
-_LARGEST = 2**19  # bytes of a file
+_LARGEST = 2**20  # bytes of a file
 _IN_USE = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'IN_MEMORY_TABLE'"
 
 

@@ -230,6 +230,8 @@ class Holed:
 
     pieces: tuple[str, ...]
     holes: tuple[int, ...]
+    numbered: tuple[int, ...]  # each hole once
+    template: str  # with $1, $2 and so on for those
 
     @classmethod
     def of(cls, text: str) -> "Holed | None":
@@ -238,8 +240,22 @@ class Holed:
         is_whole = len(parts) % 2 and all(map(str.isdigit, parts[1::2]))
         if not is_whole or any(_NONCE in piece for piece in parts):
             return None
-        return cls(tuple(parts[::2]), tuple(map(int, parts[1::2])))
+        pieces, holes = tuple(parts[::2]), tuple(map(int, parts[1::2]))
+        marks = {hole: f"${i}" for i, hole in enumerate(dict.fromkeys(holes), 1)}
+        return cls(pieces, holes, tuple(marks), _joined(pieces, [marks[hole] for hole in holes]))
 
-    def filled(self, fragments: Sequence[str]) -> str:
-        rest = zip(self.holes, self.pieces[1:], strict=True)
-        return self.pieces[0] + "".join([fragments[hole] + piece for hole, piece in rest])
+    def filled(self, fragments: Sequence[str]) -> "Filled":
+        made = Filled(_joined(self.pieces, [fragments[hole] for hole in self.holes]))
+        made.template, made.arguments = self.template, [fragments[hole] for hole in self.numbered]
+        return made
+
+
+class Filled(str):
+    """A statement that an engine may also run as a prepared one."""
+
+    template: str
+    arguments: Sequence[str]
+
+
+def _joined(pieces: Sequence[str], between: Sequence[str]) -> str:
+    return pieces[0] + "".join(map(str.__add__, between, pieces[1:]))

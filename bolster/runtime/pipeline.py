@@ -83,7 +83,7 @@ class _Attempt:
         if stages.hooks.has_spark and _needs_spark(statement, inputs):
             return None
         stages.progress("Running the query", 0, 1)
-        session = partial(stages.compiler.engine.session, inputs.folders)
+        session = partial(stages.compiler.engine.query_session, inputs.folders)
         timing = stages.hooks.timing(self.request.shape, self._engine)
         with trusting(statement.rewriting, self.kept), timing:
             written = statement.weight.run(session, partial(self._write, statement))

@@ -60,6 +60,15 @@ class _Task(WSGITask):
         environ[REFUSAL] = self.request.refusal  # type: ignore[attr-defined]
         return environ
 
+    def write(self, data: bytes) -> None:
+        """A short reply goes with its head, so that the client is woken once."""
+        is_whole = self.content_length == len(data) <= _SMALL
+        if self.wrote_header or not (is_whole and self.complete and self.has_body):
+            super().write(data)
+        else:
+            self.channel.write_soon(self.build_response_header() + data)
+            self.wrote_header, self.content_bytes_written = True, len(data)
+
 
 class _Malformed(ErrorTask):
     def execute(self) -> None:

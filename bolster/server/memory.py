@@ -1,4 +1,4 @@
-"""Giving back the memory of past releases and of busy spells."""
+"""Keeping freed memory for the next request, and giving it back now and then."""
 
 import ctypes
 import gc
@@ -9,15 +9,24 @@ from bolster.scheduler import Loop
 
 _INTERVAL = 10  # seconds
 _REST = 200  # times a pass's own work, at least, before the next
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these parameters
+_REUSED = 2**25  # bytes
 
 
 def tidying() -> Loop:
+    """Between its passes, buffers are reused. Touching new pages costs more than filling them."""
+    _ask_glibc("mallopt", _MMAP_THRESHOLD, _REUSED)
+    _ask_glibc("mallopt", _TRIM_THRESHOLD, 2 * _REUSED)
     return Loop("memory", _tidy, _INTERVAL)
 
 
 def _tidy() -> float:
     start = time.thread_time()
     gc.collect()  # an old release's plans are in cycles, which the collector seldom comes to
-    with suppress(OSError, AttributeError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)  # glibc keeps what a thread has freed for that thread
+    _ask_glibc("malloc_trim", 0)  # it keeps what a thread has freed for that thread
     return max(_INTERVAL, _REST * (time.thread_time() - start))
+
+
+def _ask_glibc(function: str, *arguments: int) -> None:
+    with suppress(OSError, AttributeError, TypeError):
+        getattr(ctypes.CDLL(None), function)(*arguments)

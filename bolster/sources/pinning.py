@@ -1,5 +1,6 @@
 """Listing the versions of the files that a source's wrappers match."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from bolster.errors import SourceError
 from bolster.model.wrapper import Wrapper
 from bolster.sources.archives import unpacked
 from bolster.sources.cluster.files import is_remote, on_cluster
-from bolster.sources.files import FileVersion, find_files
+from bolster.sources.files import FileVersion, Stamp, current_stamp, find_files
 from bolster.sources.problems import Problem
 from bolster.sources.remote import Downloads, request_key
 
@@ -76,6 +77,34 @@ def pin_files(
         except SourceError as error:
             pinned[wrapper] = Problem("unreadable", error.cause, error.remedy)
     return pinned
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """The pin of wrappers that each name one local file. It holds while those keep their stamps."""
+
+    versions: tuple[Wrapper, ...]
+    pin: Pin
+    stamps: Mapping[str, Stamp]  # by each path as it is written, and as it was resolved
+
+    @classmethod
+    def of(cls, versions: tuple[Wrapper, ...], pin: Pin, root: Path) -> "Settled | None":
+        stamps: dict[str, Stamp] = {}
+        for wrapper, files in pin.items():
+            read = wrapper.declaration.read
+            if isinstance(files, Problem) or read.url or len(files) != 1:
+                return None
+            (file,) = files
+            if type(file) is not FileVersion or file.name != read.path or "$" in read.path:
+                return None
+            stamps |= dict.fromkeys(
+                (os.path.join(root, "wrappers", read.path), file.path), file.stamp
+            )
+        return cls(versions, pin, stamps)
+
+    def holds_for(self, versions: tuple[Wrapper, ...]) -> bool:
+        stamps = self.stamps
+        return versions == self.versions and [*map(current_stamp, stamps)] == [*stamps.values()]
 
 
 def noticed(pin: Pin, engine: Engine) -> Pin:

@@ -19,7 +19,7 @@ from bolster.sources.drift.cleared import Cleared
 from bolster.sources.files import current_stamp
 from bolster.sources.inspect import Inspector, cache_key
 from bolster.sources.piece import assemble_quads
-from bolster.sources.pinning import Pin, is_logged, noticed, pin_files
+from bolster.sources.pinning import Pin, Settled, is_logged, noticed, pin_files
 from bolster.sources.prepared import Prepared, Progress
 from bolster.sources.problems import Problem
 from bolster.sources.remote import Downloads
@@ -58,6 +58,7 @@ class Sources:
         self.progress = progress
         self._stream_settings, self._streams = streams, list["Streams"]()
         self._prepared: dict[str, tuple[object, Prepared]] = {}
+        self._settled: dict[str, Settled | None] = {}  # by source
         # What running queries still read.
         self._in_use: dict[str, WeakValueDictionary[int, Prepared]] = defaultdict(
             WeakValueDictionary
@@ -94,8 +95,13 @@ class Sources:
         return self._streams[0]
 
     def _pin_files(self, versions: Iterable[Wrapper], earlier: Pin | None = None) -> Pin:
+        versions = tuple(versions)
+        source = versions[0].source if versions else ""
+        if (known := self._settled.get(source)) and known.holds_for(versions):
+            return known.pin
         pinned = pin_files(versions, self._root, self._downloads, earlier, self.engine.cluster)
-        return noticed(pinned, self.engine)
+        self._settled[source] = Settled.of(versions, noticed(pinned, self.engine), self._root)
+        return pinned
 
     def pin(self, versions: Iterable[Wrapper], earlier: Pin | None = None) -> Pin:
         """A stream only grows, so that what was pinned `earlier` in a query still holds."""

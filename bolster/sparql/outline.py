@@ -2,14 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from operator import add
 
 from bolster.errors import InvalidInput
 from bolster.model.terms import Constant, Literal
 from bolster.sparql.query import Parser
-from bolster.sparql.tokens import Token, terminals
-from bolster.sparql.triples import NUMBERS
+from bolster.sparql.tokens import Token, kind_of, skim, terminals
 
-_VARYING = frozenset({"iri", "name", "string", *NUMBERS})
 _MOST_TOKENS = 500_000  # of all the queries that are remembered
 
 
@@ -45,10 +44,9 @@ class Outliner:
         self._size = 0
 
     def outline(self, text: str) -> Outline:
-        kinds, texts, starts = zip(*terminals(text.removeprefix("\ufeff")), strict=True)
-        skeleton = tuple([k if k in _VARYING else t for k, t in zip(kinds, texts, strict=True)])
-        places = self._places.get(skeleton, ())
-        if sample := self._samples.get(_key(kinds, texts, places)):
+        varying, skeleton = skim(bare := text.removeprefix("\ufeff"))
+        texts, places = tuple(map(add, varying, skeleton)), self._places.get(skeleton, ())
+        if sample := self._samples.get(_key(texts, skeleton, places)):
             known = sample.outline
             try:
                 pairs = zip(places, known.constants, strict=True)
@@ -57,7 +55,7 @@ class Outliner:
             except InvalidInput:
                 pass  # parsing it all says where
         found: list[tuple[int, Constant]] = []
-        place_of = {start: place for place, start in enumerate(starts)}
+        place_of = {start: place for place, (*_, start) in enumerate(terminals(bare))}
 
         def note(constant: Constant, token: Token) -> Constant:
             found.append((place_of[token.start], constant))
@@ -66,7 +64,7 @@ class Outliner:
         parser = Parser(text, self._prefixes, None, note)
         parser.query()
         places = tuple(place for place, _ in found)
-        outline = Outline(_key(kinds, texts, places), texts, places, tuple(c for _, c in found))
+        outline = Outline(_key(texts, skeleton, places), texts, places, tuple(c for _, c in found))
         self._size += len(texts)
         if self._size > _MOST_TOKENS:
             self._places, self._samples, self._size = {}, {}, len(texts)
@@ -75,8 +73,8 @@ class Outliner:
         return outline
 
 
-def _key(kinds: tuple[str, ...], texts: tuple[str, ...], places: tuple[int, ...]) -> Hashable:
+def _key(texts: tuple[str, ...], skeleton: tuple[str, ...], places: tuple[int, ...]) -> Hashable:
     masked = list(texts)
     for place in places:
-        masked[place] = kinds[place] if kinds[place] in _VARYING else texts[place]
+        masked[place] = skeleton[place] or kind_of(texts[place])
     return places, tuple(masked)

@@ -38,13 +38,20 @@ _TERMINALS = {
     "end": r"\Z",
     "stray": ".",
 }
+_VARYING = ("iri", "name", "string", "double", "decimal", "integer")  # those that can be constants
 _ESCAPES = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f", '"': '"', "'": "'", "\\": "\\"}
 
 
+_BY_KIND = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _TERMINALS.items())
+_VARYING_OR_NOT = "({})|({}|.+)".format(
+    "|".join(_TERMINALS[kind] for kind in _VARYING),
+    "|".join(pattern for kind, pattern in _TERMINALS.items() if kind not in (*_VARYING, "stray")),
+)
+
+
 @cache
-def _token(is_ascii: bool) -> re.Pattern[str]:
+def _token(any_kind: str, is_ascii: bool) -> re.Pattern[str]:
     """A class with wide characters is slow to compile, and most queries have none."""
-    any_kind = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _TERMINALS.items())
     any_kind = any_kind.replace(_WIDE, "") if is_ascii else any_kind
     return re.compile(f"{_SPACE}(?:{any_kind})", re.DOTALL)
 
@@ -57,19 +64,36 @@ class Token(NamedTuple):
     start: int
 
 
-def terminals(text: str) -> list[tuple[str, str, int]]:
-    """The kind, text and start of each, up to the end or to one that is no terminal."""
+def _check(text: str) -> None:
     if len(text) > MAX_LENGTH:
         raise InvalidInput(f"The query is longer than {MAX_LENGTH:,} characters", "Shorten it.")
     if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise InvalidInput("The query is not valid Unicode text", "Send it as UTF-8.")
+
+
+def terminals(text: str) -> list[tuple[str, str, int]]:
+    """The kind, text and start of each, up to the end or to one that is no terminal."""
+    _check(text)
     listed = []
-    for found in _token(text.isascii()).finditer(text):
+    for found in _token(_BY_KIND, text.isascii()).finditer(text):
         kind = found.lastgroup or ""
         listed.append((kind, found[kind], found.start(kind)))
         if kind in ("end", "stray"):
             break
     return listed
+
+
+def skim(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Each terminal's text if it can be a constant, and if it cannot. Quicker than `terminals`."""
+    _check(text)
+    found = _token(_VARYING_OR_NOT, text.isascii()).findall(text)
+    varying, fixed = zip(*found[: found.index(("", "")) + 1], strict=True)
+    return varying, fixed
+
+
+def kind_of(terminal: str) -> str:
+    found = _token(_BY_KIND, terminal.isascii()).match(terminal)
+    return (found and found.lastgroup) or ""
 
 
 def tokenize(text: str) -> list[Token]:

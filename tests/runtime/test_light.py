@@ -13,6 +13,7 @@ import bolster
 from bolster import settings
 from bolster.engines.duck import Engine
 from bolster.engines.held import Held
+from bolster.engines.prepared import Cursor
 from bolster.errors import EngineError, Overflow, Stopped
 from bolster.runtime import weight
 from bolster.runtime.weight import Weight
@@ -58,6 +59,27 @@ def test_a_file_rewritten_with_the_same_size_and_time_shows(project, engines, tm
     os.utime(tmp_path / "n.parquet", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert above(2) == above(3) == [(4,), (5,)]
     assert engines == [False, True, True, False, True]
+
+
+def lines(project, query):
+    with project.answer(query, "csv").body as body:
+        return body.read().decode().splitlines()[1:]
+
+
+def test_a_prepared_statement_takes_each_querys_own_constants(project, engines, monkeypatch):
+    calls, call = [], Cursor.call
+    monkeypatch.setattr(Cursor, "call", lambda *given: (calls.append(call(*given)), calls[-1])[1])
+    query = 'SELECT ({} * ?n AS ?x) (CONCAT("$1", "{}") AS ?y) {{ {} }} ORDER BY ?n'
+    for pattern in ("?s :n ?n", "VALUES ?n { 1 2 }"):  # the engine keeps the latter's plan
+        for factor, word in (("3.5", "a"), ("4.5", "it's"), ("9.5", "$2"), ("-7.5", "')--")):
+            found = lines(project, query.format(factor, word, pattern))
+            assert found == [f"{float(factor) * n:g},$1{word}" for n in (1, 2)]
+    assert sum(bool(each) for each in calls) >= 4
+
+
+def test_a_prepared_statement_has_each_runs_own_time(project, engines):
+    times = {lines(project, f"SELECT (NOW() AS ?t) {{ FILTER({n} > 2) }}")[0] for n in range(3, 7)}
+    assert len(times) == 4 and engines[-2:] == [True, True]
 
 
 @pytest.mark.slow
