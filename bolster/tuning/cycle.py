@@ -26,10 +26,10 @@ from bolster.tuning.views.store import Entry, Stopped, Store, TooBig
 from bolster.tuning.workload import Examiner, heaviest
 
 log = logging.getLogger("bolster")
-_ROUNDS = 8
+_ROUNDS = 12
 _SLOW = 2  # seconds
 _OVERESTIMATE = 4  # times its real size, that an estimate may well be
-_WORTH = 1.02  # times the present gain, that a build on mere hope must promise
+_WORTH = 0.1  # of the gain for an average shape, that a build on mere hope must add
 _BEYOND = 1.5  # times the room that it overran, a result is taken to need
 
 Routes = Mapping[str, Route]
@@ -168,7 +168,10 @@ class Cycle:
         return bool(missing)
 
     def _explore(self, routes: Routes) -> bool:
-        """Tries what was passed over for its estimated size, if it would pay in the room left."""
+        """Tries what was passed over for its estimated size, if it would pay in the room left.
+
+        It may also take the room of the parts that it would replace, unless they are in use.
+        """
         wanted = names_in(routes)
         room = self.setting.budget - sum(map(self.size, wanted))
         unknown = self.flow.results.keys() - self._knowledge.sizes.keys()
@@ -176,9 +179,12 @@ class Cycle:
         if not hopes:
             return False
         hoped = (choice := self.choice(hopes=hopes)).best()
-        if not (tried := hopes.keys() & hoped) or choice.gain(hoped) < _WORTH * choice.gain(wanted):
+        least = choice.gain(wanted) * (1 + _WORTH / len(routes))
+        if not (tried := hopes.keys() & hoped) or choice.gain(hoped) < least:
             return False
-        self._build_one(min(tried), wanted | tried, int(room))
+        staying = wanted & (hoped | self.before.keys())
+        room = self.setting.budget - sum(map(self.size, staying))
+        self._build_one(min(tried), staying | tried, int(room))
         return True
 
     def _try_wholes(self, routes: Routes) -> bool:
