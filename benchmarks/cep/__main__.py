@@ -1,6 +1,6 @@
 """Event rules in Bolster, Flink and Esper, on the same JSON lines and with the same matches.
 
-python -m benchmarks.cep [--events 3000000] [--rate 20000] [--rules ...] [--engines ...]
+python -m benchmarks.cep [--events 3000000] [--mix dense] [--rules ...] [--engines ...]
 python -m benchmarks.cep --endure 100000000
 
 Each engine is warmed up, takes events as fast as it can, and then takes them at a fixed rate. Time
@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager
 from benchmarks.cep import engines
 from benchmarks.cep.endurance import endure
 from benchmarks.cep.race import Result, Stages, race
-from benchmarks.cep.workload import RULES
+from benchmarks.cep.workload import MIXES, RULES
 
 TARGET = 2  # times Flink's throughput
 
@@ -48,6 +48,7 @@ def main() -> int:
     parser.add_argument("--bursts", type=int, default=2, help="after two that warm up")
     parser.add_argument("--rate", type=int, default=20_000, help="events a second, for latency")
     parser.add_argument("--seconds", type=float, default=3, help="at that rate")
+    parser.add_argument("--mix", choices=MIXES, default="sparse", help="of the events' kinds")
     parser.add_argument("--rules", nargs="+", choices=RULES, default=list(RULES))
     parser.add_argument("--engines", nargs="+", choices=names, default=names)
     parser.add_argument("--parallelism", type=int, default=2, help="Flink's")
@@ -57,7 +58,8 @@ def main() -> int:
     options = parser.parse_args()
     if options.endure:
         return int(not endure(options.rules, options.endure))
-    stages, agree = Stages(options.events, options.bursts, options.rate, options.seconds), True
+    stages = Stages(options.events, options.bursts, options.rate, options.seconds, options.mix)
+    agree = True
     print(f"{'rule':9}{'engine':8}{'events/s':>11}{'median ms':>11}{'p99 ms':>9}{'matches':>10}")
     for rule in options.rules:
         results = {}

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,13 +21,14 @@ _PAUSE = 30_000  # events' worth of time after the last, which is longer than an
 class Stages:
     """The same events for every engine."""
 
-    def __init__(self, events: int, bursts: int, rate: int, seconds: float) -> None:
+    def __init__(self, events: int, bursts: int, rate: int, seconds: float, mix: str) -> None:
+        lines = partial(Lines, mix=mix)
         sizes = [events // _WARM_UP] * _WARM_UP + [events] * bursts
-        self.bursts = [Lines(sum(sizes[:i]), size) for i, size in enumerate(sizes)]
+        self.bursts = [lines(sum(sizes[:i]), size) for i, size in enumerate(sizes)]
         # Half a tick on, so that no window ends just between two sends.
         first = sum(sizes) + int(rate * _TICK / 2)
-        self.steady = Lines(first, int(rate * seconds))
-        self.closing = Lines(self.steady.first + self.steady.count + _PAUSE, 1)
+        self.steady = lines(first, int(rate * seconds))
+        self.closing = lines(self.steady.first + self.steady.count + _PAUSE, 1)
         self.rate = rate
 
 

@@ -1,7 +1,7 @@
 """The events, and the rules as Bolster has them. The peers' are in their Java files.
 
 A thousand devices send one event each millisecond between them, so that an event's number tells its
-time. Three in ten events are of the kinds a, b and c.
+time. The rules name the kinds a, b and c.
 """
 
 import numpy as np
@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 START = 1_577_836_800_000  # milliseconds
 DEVICES = 1000
+# How many kinds there are: the sequence and the absence pass over most of a sparse stream.
+MIXES = {"dense": 3, "sparse": 10}
 _KINDS = pa.array(list("abcdefghij"))
 
 _ONTOLOGY = """
@@ -70,7 +72,10 @@ having: amount > 8000
 
 
 def project(rules: list[str]) -> dict[str, str]:
-    files = {f"rules/{name}.yaml": RULES[name] + "by: device\nidle: never\n" for name in rules}
+    files = {
+        f"rules/{name}.yaml": RULES[name] + "by: device\nidle: never\nlateness: 0 s\n"
+        for name in rules
+    }
     return files | {"ontology/signals.ttl": _ONTOLOGY, "wrappers/signals.yaml": _WRAPPER}
 
 
@@ -82,12 +87,12 @@ def deciding_event(rule: str, end: int) -> int:
 class Lines:
     """The events from number `first` on, as JSON lines. With `churn`, devices come and go."""
 
-    def __init__(self, first: int, count: int, churn: bool = False) -> None:
+    def __init__(self, first: int, count: int, churn: bool = False, mix: str = "sparse") -> None:
         self.first, self.count = first, count
         random, numbers = np.random.default_rng(first), np.arange(first, first + count)
         devices = random.integers(0, DEVICES, count) + churn * numbers // 100
         at = pa.array(START + numbers, pa.timestamp("ms")).cast(pa.string())
-        kinds = _KINDS.take(random.integers(0, len(_KINDS), count))
+        kinds = _KINDS.take(random.integers(0, MIXES[mix], count))
         device, v = (
             pa.array(x).cast(pa.string()) for x in (devices, random.integers(0, 1000, count))
         )

@@ -19,6 +19,7 @@ from bolster.server import problems
 REFUSAL = "bolster.refusal"  # in the environment: the error that is to be the whole reply
 MAX_HEAD = 256 * 2**10
 MOST_RECEIVED = 2**30  # bytes, of all the bodies that are held at one time
+_IN_MEMORY = 2**26  # bytes of those, past which the next goes to a file
 _SMALL = 2**16  # a body that stays in memory, and is judged only once it is there
 _LINGER = 30  # seconds
 # Is given a request's head and its body's size so far, and raises if no more is to be read.
@@ -98,9 +99,11 @@ class Channel(HTTPChannel):
     def screen(self, parser: _Parser, size: int) -> None:
         self._screen(_Task(self, cast(Any, parser)).get_environment(), size)
         self.held.pop(parser, None)
-        if sum(self.held.copy().values()) + size > MOST_RECEIVED:
+        if (total := sum(self.held.copy().values()) + size) > MOST_RECEIVED:
             raise Busy("The server is receiving too many large bodies", "Try again shortly.")
         self.held[parser] = size
+        if total <= _IN_MEMORY and parser.body_rcv and not parser.chunked:
+            parser.body_rcv.buf.overflow = size + 1  # a file would take longer than the network
 
     def received(self, data: bytes) -> bool:
         if not self.is_refused:

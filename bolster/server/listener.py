@@ -35,7 +35,7 @@ class Listener:
             connection_limit=self._most,
             max_request_header_size=MAX_HEAD,
             max_request_body_size=sys.maxsize,  # the channel sees to it
-            recv_bytes=2**16,
+            recv_bytes=2**20,
             channel_request_lookahead=1,  # without it, a client that leaves goes unnoticed
             clear_untrusted_proxy_headers=False,  # the guard must see them
             ident="Bolster",

@@ -51,15 +51,20 @@ def _number(name: str, most: int) -> int | None:
     return int(given) if given else None
 
 
+def _received() -> bytes:
+    """The server has all of it, and has checked its size. Flask would copy it in small pieces."""
+    return request.input_stream.read(request.content_length or 0)
+
+
 def _body() -> bytes:
     """Whatever its type is said to be, since curl calls every body a form."""
     coding = request.headers.get("Content-Encoding", "identity").lower()
     if coding == "identity":
-        return request.get_data()
+        return _received()
     if coding != "gzip":
         raise UnsupportedMediaType(f"The body is in {coding[:80]}. Send it plain, or as gzip.")
     try:
-        with gzip.open(io.BytesIO(request.get_data())) as packed:
+        with gzip.open(io.BytesIO(_received())) as packed:
             body = packed.read(MOST_BYTES + 1)
     except EOFError as error:
         raise InvalidInput("The body is cut off", "Send it again.") from error

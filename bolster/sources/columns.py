@@ -149,8 +149,9 @@ class Columns:
         form = None if name is None else self._form(name)
         if form and self._in_part:
             form = replace(form, first=lambda _: None) if form.mark else None
+        layers, plainly = self.layers, self._raw[name].plainly if name in self._raw else None
         return Parser(
-            self.layers.measure, self.layers.share, formats, rules.timezone, form, self.layers.trial
+            layers.measure, layers.share, formats, rules.timezone, form, layers.trial, plainly
         )
 
     def _form(self, name: str) -> Form:

@@ -15,9 +15,10 @@ from bolster.model.facts import ROW_COLUMN
 from bolster.model.fields import segments
 from bolster.model.wrapper import FILE_COLUMN, RECORD_COLUMN, Wrapper
 from bolster.sources.nested import pointer
+from bolster.sources.parse import PLAIN
 from bolster.sources.raw import Header, Raw, RawColumn, loose
 from bolster.sql import text as sql
-from bolster.vocabulary import DECIMAL, DOUBLE, STRING
+from bolster.vocabulary import DATE_TIME, DECIMAL, DOUBLE, STRING
 
 _Path = tuple[str, ...]
 _HEX = "[0-9a-fA-F]"
@@ -42,10 +43,20 @@ class _Odd(Exception):
     """The example must be read with care."""
 
 
-class Layouts:
-    """Those learnt for one wrapper. `types` are those found for the columns that declare none."""
+class OtherTimes(Exception):
+    """The example has a time that is not spelled plainly."""
 
-    def __init__(self, wrapper: Wrapper, types: Mapping[str, str]) -> None:
+
+class Layouts:
+    """Those learnt for one wrapper. `types` are those found for the columns that declare none.
+
+    With `plain_times`, they also ask for the plain spelling of a time. That costs nothing here, and
+    as a check of its own half as much as reading the JSON.
+    """
+
+    def __init__(
+        self, wrapper: Wrapper, types: Mapping[str, str], plain_times: bool = False
+    ) -> None:
         self._wrapper, self._known, self._refused = wrapper, tuple[str, ...](), 0
         uses = {name: set(_datatypes(wrapper, name, types)) for name in wrapper.columns}
         # In a file, a number in quotes may have a decimal comma. In a stream that is never guessed.
@@ -54,6 +65,12 @@ class Layouts:
         )
         self._unquoted = set() if wrapper.is_stream else set(numeric)
         self._values = {segments(name): self._value(name, each) for name, each in uses.items()}
+        self._times = {
+            segments(name)
+            for name, each in uses.items()
+            if plain_times and each == {DATE_TIME} and name not in wrapper.declaration.columns
+        }
+        self._values |= dict.fromkeys(self._times, f'(?:"{PLAIN[DATE_TIME]}"|null)')
         self._parents = {path[:i] for path in self._values for i in range(1, len(path))}
         self._loosely = {_loosely(each) for each in (*self._values, *self._parents)}
         self.are_possible = bool(self._values) and not (
@@ -68,7 +85,7 @@ class Layouts:
         return "(?:" + "|".join(self._known) + ")" if self._known else None
 
     def learn(self, example: str) -> None:
-        """A column that it lacks is read as null."""
+        """A column that it lacks is read as null. Raises OtherTimes if `plain_times` is belied."""
         if not self.are_possible or self._refused >= _PATIENCE:
             return
         try:
@@ -87,6 +104,8 @@ class Layouts:
         is_read = path in self._values or path in self._parents
         if len(path) > _DEEPEST or (not is_read and _loosely(path) in self._loosely):
             raise _Odd
+        if path in self._times and not re.fullmatch(self._values[path], json.dumps(value)):
+            raise OtherTimes
         if path in self._values:
             return self._values[path]
         if isinstance(value, tuple):
@@ -128,7 +147,11 @@ class Layouts:
         source = f"""(SELECT {ROW_COLUMN}, {sql.string(file)} AS {FILE_COLUMN}, {items} FROM
             (SELECT {ROW_COLUMN}, json_extract_string(json, {pointers}) AS texts FROM {records}))"""
         found = {
-            name: RawColumn(f"c{i}", json_type="'DOUBLE'" if name in self._unquoted else None)
+            name: RawColumn(
+                f"c{i}",
+                json_type="'DOUBLE'" if name in self._unquoted else None,
+                plainly=DATE_TIME if segments(name) in self._times else None,
+            )
             for i, name in enumerate(columns)
         }
         return Raw(Header(columns), source, found)

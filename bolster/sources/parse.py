@@ -48,7 +48,7 @@ _NAMED_DAYS = [
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _IN_WORDS = [day + clock for clock in _CLOCKS for day in (*_NAMED_DAYS, "%Y-%m-%d")]
 # Spellings that the engine's own cast reads exactly, at a tenth of the cost of the general rules.
-_PLAIN = {
+PLAIN = {
     INTEGER: r"-?\d{1,18}",
     DECIMAL: r"-?\d{1,18}(\.\d{1,18})?",
     DOUBLE: r"-?\d{1,99}(\.\d+)?([eE][+-]?\d\d?)?",
@@ -56,7 +56,7 @@ _PLAIN = {
     DATE: r"[1-9]\d{3}-\d\d-\d\d",
     DATE_TIME: r"[1-9]\d{3}-\d\d-\d\d[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?Z?",
 }
-_PLAIN_WITH_OFFSET = _PLAIN[DATE_TIME].removesuffix("Z?") + r"(Z|[+-]((0\d|1[0-3]):[0-5]\d|14:00))?"
+_PLAIN_WITH_OFFSET = PLAIN[DATE_TIME].removesuffix("Z?") + r"(Z|[+-]((0\d|1[0-3]):[0-5]\d|14:00))?"
 _DIGITS_64 = 18
 _NATURAL = {
     "U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER": INTEGER,
@@ -117,6 +117,7 @@ class Parser:
     timezone: str | None = None
     form: Form | None = None  # with none, numbers have points and dates the year first
     trial: Trial | None = None
+    plainly: str | None = None  # see RawColumn
 
     def parse(self, value: str, sql_type: str, datatype: str) -> Parsed:
         natural = natural_datatype(sql_type)
@@ -221,9 +222,9 @@ class Parser:
     def _plain(self, text: str, datatype: str) -> Parsed | None:
         """The column by a bare cast, if every value is spelled plainly."""
         has_rules = datatype in (DATE, DATE_TIME) and (self.formats or self.timezone)
-        if datatype not in _PLAIN or has_rules:
+        if datatype not in PLAIN or has_rules:
             return None
-        aggregates = [f"bool_and({sql.matches(text, _PLAIN[datatype])})"]
+        aggregates = [f"bool_and({sql.matches(text, PLAIN[datatype])})"]
         if datatype in (INTEGER, DECIMAL):
             point = f"strpos({text} || '.', '.')"
             aggregates.append(f"max({point} - if({text} < '0', 2, 1))")
@@ -239,7 +240,7 @@ class Parser:
             size[0] = _DIGITS_64 - max(size[1], 0)
         kind = exact(datatype, size[0], max(size[1], 0)) if size else Native(datatype)
         value = self.share(f"TRY_CAST({text} AS {sql_types(kind)[0]})")
-        if self.trial:
+        if self.trial and datatype != self.plainly:
             self.trial.assume(_stays_plain(text, value, kind))
         if datatype != DATE_TIME:
             return Parsed(kind, (value,))
@@ -328,7 +329,7 @@ def _stays_plain(text: str, value: str, kind: Native) -> str:
         return sql.case((f"CAST({value} AS VARCHAR) = {text}", sql.TRUE), otherwise=fits)
     if kind.datatype == DOUBLE:
         return f"(isfinite({value}) AND {text} >= '-' AND NOT contains({text}, '_'))"
-    return sql.matches(text, _PLAIN[kind.datatype])
+    return sql.matches(text, PLAIN[kind.datatype])
 
 
 def _by_format(text: str, *formats: str) -> str:

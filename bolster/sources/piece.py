@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -69,6 +69,7 @@ class Piece:
     classes: tuple[str, ...] = ()
     forms: Found = field(default_factory=dict)
     size: tuple[int, int] | None = None  # the rows and bytes of a file that Spark has typed
+    rows: Any = field(default=None, compare=False)  # an Arrow table, in the place of a staged file
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -103,8 +104,9 @@ def assemble(
     pieces: list[tuple[str, Piece]],
     version: str,
     numbered: bool = False,
+    read: Callable[[list[str]], str] = read_parquet,
 ) -> Table:
-    """`pieces` are those with rows, each with the Parquet file to read.
+    """`pieces` are those with rows, each with the file to `read`.
 
     If they are `numbered`, their rows have numbers that no other piece's have.
     """
@@ -136,8 +138,8 @@ def assemble(
         named = dict(zip(all_names, selected, strict=True))
         items = [value if value == name else f"{value} AS {name}" for name, value in named.items()]
         row = f"{ROW_COLUMN} + {before * ROWS_PER_FILE} AS {ROW_COLUMN}" if before else ROW_COLUMN
-        selects.append(recipe.select([*items, row], read_parquet(paths)))
-        files.append(Files(read_parquet(_typical_first(paths)), recipe.direct(named)))
+        selects.append(recipe.select([*items, row], read(paths)))
+        files.append(Files(read(_typical_first(paths)), recipe.direct(named)))
         before += 0 if numbered else len(paths)
     table = Table(Selection(f"({' UNION ALL '.join(selects)})", tuple(files)), version, columns)
     if not (sizes := [piece.size for _, piece in pieces if piece.size]):

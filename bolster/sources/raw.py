@@ -79,6 +79,7 @@ class RawColumn:
     untyped: bool = False  # text that may stand for a number or a date, as in CSV
     json_type: str | None = None  # an expression for the JSON type of each value
     json: tuple[str, str] | None = None  # its text and type as extracted, to reach into it
+    plainly: str | None = None  # a datatype of which each value is known to be a plain spelling
 
 
 @dataclass(frozen=True)

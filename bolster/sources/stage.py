@@ -23,8 +23,6 @@ from bolster.sql.spelling import sql_types
 from bolster.vocabulary import DECIMAL, INTEGER
 
 _NUMBERED = Recipe((("*",),))  # for a staged file that has its own ROW_COLUMN
-# A batch of events is written once and read about once.
-_QUICKLY = "FORMAT parquet, COMPRESSION snappy, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false"
 
 
 @dataclass(frozen=True)
@@ -34,15 +32,17 @@ class Routine:
     query: str
     cells: tuple[Cells, ...]
 
-    def run(self, session: Session, target: Path) -> Piece:
-        path = sql.string(str(target))
-        copy = f"COPY ({self.query}) TO {path} ({_QUICKLY}, RETURN_STATS true)"
-        _, rows, _, _, found, *_ = session.row(copy)
-        if not rows:
+    def run(self, session: Session) -> Piece:
+        """Its rows stay in memory."""
+        with session.stream(self.query) as batches:
+            rows = batches.read_all()
+        if not len(rows):
             return Piece()
-        nulls = {name.strip('"'): each["null_count"] != "0" for name, each in found.items()}
-        cells = tuple(replace(c, nullable=not c.sql or nulls[c.sql[0]]) for c in self.cells)
-        return Piece(True, _NUMBERED, cells, _types(cells))
+        cells = tuple(
+            replace(each, nullable=not each.sql or rows[each.sql[0]].null_count > 0)
+            for each in self.cells
+        )
+        return Piece(True, _NUMBERED, cells, _types(cells), rows=rows)
 
 
 def routine(reading: Reading, raw: Raw, types: Mapping[str, str]) -> Routine:

@@ -9,13 +9,10 @@ import numpy as np
 
 from bolster.errors import BolsterError
 from bolster.model.rules import EventType, Feed
-from bolster.runtime.needs import folders_of, tables_of
 from bolster.streams.jobs import OFFSET, TIME
 from bolster.streams.progress import BEGINNING
 from bolster.streams.reading import Events
 from bolster.streams.timing import Clock, Timing
-
-_SMALL = 5000  # events, for the light engine
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +32,7 @@ class Range(ExitStack):
         self._events, self.stream = events, stream
         self._batch = batch  # its files last as long as it does
         self.start, self.stop, self.waiting = batch.start, batch.stop, batch.waiting
-        self.passed, self._is_small = batch.passed, batch.stop - batch.start <= _SMALL
-        self._tables, self._folders = tables_of(batch.prepared), folders_of(batch.prepared)
+        self.passed = batch.passed
         self._solutions: dict[EventType, Any] = {}
         self._admitted: dict[object, Admitted] = {}
         self._timings: dict[tuple[int, int, Clock], Timing] = {}
@@ -45,8 +41,7 @@ class Range(ExitStack):
     def times(self) -> Any:
         """Of each event, also of those that are of no type."""
         times = np.full(self.stop - self.start, BEGINNING, np.int64)
-        if self._tables:
-            rows = self._events.times(self._tables, self._folders, self._is_small)
+        if rows := self._events.times(self._batch):
             np.maximum.at(times, rows.column(0).to_numpy() - self.start, rows.column(1).to_numpy())
         return times
 
@@ -58,11 +53,7 @@ class Range(ExitStack):
     def _of(self, type: EventType) -> Any:
         if type not in self._solutions:
             try:
-                found = None
-                if self._tables and self._events.gives(self.stream, type):
-                    found = self._events.solutions(
-                        type, self.stream, self._tables, self._folders, self._is_small
-                    )
+                found = self._events.solutions(type, self.stream, self._batch)
                 self._solutions[type] = _in_order(found) if found else None
             except BolsterError as error:
                 self._solutions[type] = error

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from bolster.algebra import nodes as n
@@ -17,8 +16,8 @@ from bolster.model.terms import Var
 from bolster.optimizer import optimize
 from bolster.runtime import Runtime
 from bolster.runtime.inputs import Inputs
-from bolster.runtime.needs import Needs, needs_of
-from bolster.sources.streams.streams import Streams
+from bolster.runtime.needs import Needs, folders_of, needs_of, tables_of
+from bolster.sources.streams.streams import Batch, Streams
 from bolster.sql import text as sql
 from bolster.sql.compiler import compile_plan
 from bolster.sql.terms import Term
@@ -27,6 +26,7 @@ from bolster.streams.matching import columns_of
 from bolster.vocabulary import INTEGER
 
 _MOST_STATEMENTS = 4096
+_SMALL = 5000  # events, for the light engine
 _ROW = Column((ROW_COLUMN,), exact(INTEGER, 18), nullable=False)
 
 
@@ -60,9 +60,6 @@ class Events:
     def streams_of(self, feed: Feed) -> list[str]:
         return self._plans.streams_of(feed)
 
-    def gives(self, stream: str, type: EventType) -> bool:
-        return stream in self._plans.of(type)
-
     def batch_needs(self, type: EventType, stream: str) -> Needs:
         """Of the batch data that the type joins."""
         if (key := (type.pattern, stream)) not in self._needs:
@@ -70,43 +67,38 @@ class Events:
             self._needs[key] = {w: a for w, a in needs.items() if w not in self._plans.streams}
         return self._needs[key]
 
-    def _select(
-        self, statement: str, tables: Mapping[str, Table], folders: set[Path], is_small: bool
-    ) -> Any:
+    def _select(self, statement: str, batch: Batch, joined: Inputs | None = None) -> Any:
+        tables = tables_of(batch.prepared)
         heads = (f"{_alias(w)} AS NOT MATERIALIZED (FROM {t.sql})" for w, t in tables.items())
         whole = f"WITH {', '.join(heads)}\n{statement}"
+        folders = folders_of(batch.prepared).union(joined.folders if joined else ())
 
         def run(light: bool) -> Any:
-            with (
-                self._compiler.engine.session(folders, light) as session,
-                session.stream(whole) as batches,
-            ):
-                return batches.read_all()
+            with self._compiler.engine.session(folders, light) as session:
+                batch.register(session)
+                with session.stream(whole) as batches:
+                    return batches.read_all()
 
-        if is_small:
+        if batch.stop - batch.start <= _SMALL and not joined:
             with suppress(EngineError):  # it has little time and memory
                 return run(light=True)
         return run(light=False)
 
-    def times(self, tables: Mapping[str, Table], folders: set[Path], is_small: bool) -> Any:
-        """The offset and the time of every row, also of those that are of no type."""
-        selects = (
+    def times(self, batch: Batch) -> Any:
+        """The offset and the time of every row, also of those of no type. None if there is none."""
+        selects = [
             f"SELECT CAST({ROW_COLUMN} AS BIGINT), "
             f"epoch_us({table.columns[self.release.wrappers[name].time].names[0]}) "
             f"FROM {_alias(name)}"
-            for name, table in tables.items()
-        )
-        return self._select(" UNION ALL ".join(selects), tables, folders, is_small)
+            for name, table in tables_of(batch.prepared).items()
+        ]
+        return self._select(" UNION ALL ".join(selects), batch) if selects else None
 
-    def solutions(
-        self,
-        type: EventType,
-        stream: str,
-        tables: Mapping[str, Table],
-        folders: set[Path],
-        is_small: bool,
-    ) -> Any:
+    def solutions(self, type: EventType, stream: str, batch: Batch) -> Any:
         """None if there can be none."""
+        tables = tables_of(batch.prepared)
+        if not tables or stream not in self._plans.of(type):
+            return None
 
         def on(inputs: Inputs | None) -> Any:
             if inputs:
@@ -114,9 +106,7 @@ class Events:
             statement = self._statement(type, stream, tables, inputs)
             if statement is None:
                 return None
-            needed = folders.union(inputs.folders if inputs else ())
-            found = self._select(statement.sql, tables, needed, is_small and not inputs)
-            return found.rename_columns(statement.names)
+            return self._select(statement.sql, batch, inputs).rename_columns(statement.names)
 
         needs = self.batch_needs(type, stream)
         return self._reader.with_inputs(needs, on) if needs else on(None)

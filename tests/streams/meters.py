@@ -59,6 +59,7 @@ def consumed(project, start=0, **options):
         with streams.read(release, "readings", start, **options) as batch:
             for each in (each for each in batch.prepared.values() if each.table):
                 with workspace.engine.session(each.folders) as session:
+                    batch.register(session)
                     offsets += (n for (n,) in session.rows(f"SELECT _row FROM {each.table.sql}"))
             if batch.stop == start:
                 return sorted(offsets), batch.waiting

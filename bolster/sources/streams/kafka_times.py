@@ -33,6 +33,7 @@ def times_of(
             if (table := prepared.table) and wrapper.time:
                 time = table.columns[wrapper.time].names[0]
                 with engine.session(prepared.folders) as session:
+                    batch.register(session)
                     note(session, f"{ROW_COLUMN}::BIGINT", time, table.sql)
     # Those that fit no version, as after a rename, must be in order when the fix is accepted.
     if len(places := np.flatnonzero(times == NO_TIME)):

@@ -28,6 +28,7 @@ from bolster.sources.streams.segments import Frame
 FORMAT = 1
 MANIFEST = "stream.json"
 _MOST_FRAMES = 2**14  # in a segment, since each process reads the heads of the last one's
+_LATEST_FRAMES, _LATEST_BYTES = 32, 2**25
 _KEY_SECONDS = 7 * 86400  # for which a key is kept at least, though its events are not
 _NO_EVENTS = pa.array([], pa.binary())
 
@@ -72,6 +73,7 @@ class Log:
     def __init__(self, folder: Path, segment_bytes: int = 2**25) -> None:
         self.folder, self._segment_bytes = folder, segment_bytes
         self._threads, self._is_writing = threading.RLock(), False
+        self._latest: tuple[tuple[Frame, pa.Array], ...] = ()  # that this process appended
         folder.mkdir(parents=True, exist_ok=True)
         self._processes = FileLock(folder / ".lock", thread_local=False, poll_interval=0.002)
         with self._processes:
@@ -210,8 +212,16 @@ class Log:
             except BaseException:
                 os.truncate(path, known.size)
                 raise
+            self._keep(frame, events)
             self._extent = known.after([frame])
             return Receipt(frame.first, frame.events)
+
+    def _keep(self, frame: Frame, events: pa.Array) -> None:
+        """A consumer that keeps up need not read back what has just been written."""
+        latest = (*self._latest[1 - _LATEST_FRAMES :], (frame, events))
+        while sum(each.size for each, _ in latest) > _LATEST_BYTES:
+            latest = latest[1:]
+        self._latest = latest if self.notes.of("consumer") else ()
 
     def _sealed(self, known: Extent) -> Extent:
         if known.end == known.firsts[-1]:
@@ -261,7 +271,11 @@ class Log:
         """Some of one segment's, as lines."""
 
         def of_frames(path: Path, frames: list[Frame]) -> pa.Array:
-            return segments.read_frames(path, frames).slice(start - frames[0].first, stop - start)
+            kept = [events for frame, events in self._latest if frame in frames]
+            if len(kept) < len(frames) or not kept:
+                kept = [segments.read_frames(path, frames)]
+            whole = kept[0] if len(kept) == 1 else pa.concat_arrays(kept)
+            return whole.slice(start - frames[0].first, stop - start)
 
         return self._read(start, stop, "event", of_frames)
 

@@ -16,11 +16,13 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from bolster.engines.duck import Session
 from bolster.errors import EngineError
 from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import digest
 from bolster.sources.files import current_stamp
 from bolster.sources.inspect import Inspector, cache_key
+from bolster.sources.parquet_files import read_parquet
 from bolster.sources.piece import Piece, assemble
 from bolster.sources.pinning import Pin
 from bolster.sources.prepared import Prepared
@@ -30,6 +32,7 @@ from bolster.sources.streams.log import Expired, Log
 from bolster.sources.streams.notes import Notes
 from bolster.sources.streams.staging import Learnt, Terms, numbered, register
 from bolster.sources.tables import Tables
+from bolster.sql.text import string
 
 T = TypeVar("T")
 Range = tuple[int, int]
@@ -37,6 +40,7 @@ Held = list[tuple[str, Problem]]  # each with the name of the wrapper that met i
 # The open segment is cut at multiples of these, so that a query types few events again.
 _STEPS = (2**16, 2**12)
 _FEW, _MANY = 2000, 20_000  # events: for the light engine, and worth typing ahead
+_QUICKLY = "FORMAT parquet, COMPRESSION snappy, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false"
 _MET = 1024  # batches
 _RECENT = 3  # batches that are kept for other consumers
 
@@ -51,6 +55,12 @@ class Batch:
     waiting: str | None = None  # why it stops where it does, if that is for a held event
     passed: int = 0  # held events in the range, which it lacks wholly or in part
     files: "_Files | None" = None
+    rows: Mapping[str, pa.Table] = field(default_factory=dict)  # by the names in its tables' SQL
+
+    def register(self, session: Session) -> None:
+        """Lets the session read its tables, if that may also read their folders."""
+        for name, rows in self.rows.items():
+            session.register(name, rows)
 
 
 class _Files:
@@ -101,8 +111,7 @@ class Typist:
             with suppress(EngineError), self._inspector.session(light=True) as session:
                 register(session, "events", numbered(events, first))
                 return {
-                    w: known[1].run(session, target) if w.name == known[0] else Piece()
-                    for w, target in targets.items()
+                    w: known[1].run(session) if w.name == known[0] else Piece() for w in targets
                 }
         folders = (each.folders for wrapper in targets for each in wrapper.lookups.values())
         with self._inspector.session(frozenset().union(*folders)) as session:
@@ -121,7 +130,8 @@ class Typist:
         found = (*joined.problems, *(each for _, piece in pieces for each in piece.problems))
         problems = held.merged(held.decided(wrapper, each, dismissed) for each in found)
         filled = [(path, piece) for path, piece in pieces if piece.staged]
-        table = assemble(list(wrapper.attributes), filled, version, True) if filled else None
+        read = read_parquet if all(piece.rows is None for _, piece in filled) else _registered
+        table = assemble(list(wrapper.attributes), filled, version, True, read) if filled else None
         return Prepared(table, tuple(problems), self._inspector.folders(), keys=joined.keys)
 
     def batch(self, versions: Sequence[Wrapper], pin: Pin, events: pa.Array, first: int) -> Batch:
@@ -134,7 +144,17 @@ class Typist:
             for w, path in targets.items()
         }
         passed = sum(each.count for _, each in held_in(prepared))
-        return Batch(first, first + len(events), prepared, None, passed, files)
+        rows = {_name(str(path)): pieces[w].rows for w, path in targets.items() if pieces[w].rows}
+        return Batch(first, first + len(events), prepared, None, passed, files, rows)
+
+
+def _name(path: str) -> str:
+    """For rows that are in memory, and not in that file."""
+    return f"typed_{Path(path).stem}"
+
+
+def _registered(paths: list[str]) -> str:
+    return _name(*paths)
 
 
 def held_in(prepared: Mapping[str, Prepared]) -> Held:
@@ -176,9 +196,13 @@ class Reader(Typist):
         def staged() -> Any:
             files, events = _Files(self._scratch), self.log.events(*span)
             found = self._pieces(terms, {wrapper: files.path / "rows"}, events, span[0])[wrapper]
+            if found.rows:
+                with self._inspector.session() as session:
+                    session.register("typed", found.rows)
+                    session.rows(f"COPY typed TO {string(str(files.path / 'rows'))} ({_QUICKLY})")
             if found.staged:
                 (files.path / "rows").replace(target)
-            return found.to_json()
+            return replace(found, rows=None).to_json()
 
         return key, target, Piece.from_json(cache.remember(wrapper.name, key, staged, target))
 

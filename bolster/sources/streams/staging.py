@@ -20,7 +20,7 @@ from bolster.sources import json_files, readers
 from bolster.sources.cache import digest, lasting_digest
 from bolster.sources.columns import Columns
 from bolster.sources.files import FileVersion
-from bolster.sources.json_layouts import Layouts
+from bolster.sources.json_layouts import Layouts, OtherTimes
 from bolster.sources.parse import NESTED, Unsettled
 from bolster.sources.piece import Piece
 from bolster.sources.problems import Problem
@@ -99,8 +99,17 @@ class Terms:
 
     def _habit(self, wrapper: Wrapper) -> _Habit:
         if wrapper.name not in self._habits:
-            self._habits[wrapper.name] = _Habit(Layouts(wrapper, self._types_of(wrapper)))
+            layouts = Layouts(wrapper, self._types_of(wrapper), plain_times=True)
+            self._habits.setdefault(wrapper.name, _Habit(layouts))
         return self._habits[wrapper.name]
+
+    def _learn(self, wrapper: Wrapper, example: str) -> None:
+        """A habit gives way only to one whose routine is right for all that it found plain."""
+        try:
+            self._habit(wrapper).layouts.learn(example)
+        except OtherTimes:
+            self._habits[wrapper.name] = _Habit(Layouts(wrapper, self._types_of(wrapper)))
+            self._learn(wrapper, example)
 
     def _fit(self, wrapper: Wrapper, events: pa.Table) -> pa.ChunkedArray | None:
         """Whether each has one of the wrapper's layouts."""
@@ -146,7 +155,7 @@ class Terms:
             if problem:
                 problems.append(replace(problem, first=_first(group), count=len(group)))
             elif reader:
-                self._habit(reader).layouts.learn(group["json"][0].as_py())
+                self._learn(reader, group["json"][0].as_py())
         for wrapper, parts in own.items():
             # The pattern is compiled anew for each chunk.
             fit = self._fit(wrapper, pa.concat_tables(parts).combine_chunks())
@@ -178,7 +187,7 @@ class Terms:
         file = FileVersion(name, f"the stream {name}", name, (0, 0, 0, 0))
         reading = Reading(wrapper, file, session, target.parent)
         register(session, "events", share.events)
-        if share.is_plain and (piece := self._by_routine(reading, share.events, target)):
+        if share.is_plain and (piece := self._by_routine(reading, share.events)):
             return piece
         try:
             raw = readers.shaped(reading, json_files.of_events(reading, "events"))
@@ -198,12 +207,12 @@ class Terms:
         )
         return replace(piece, problems=tuple(problems))
 
-    def _by_routine(self, reading: Reading, events: pa.Table, target: Path) -> Piece | None:
+    def _by_routine(self, reading: Reading, events: pa.Table) -> Piece | None:
         """None if something may be wrong with an event."""
         habit, session = self._habit(reading.wrapper), reading.session
         with suppress(EngineError):
             if habit.routine:
-                return habit.routine.run(session, target)
+                return habit.routine.run(session)
         if habit.pause:
             habit.pause -= 1
             return None
@@ -215,7 +224,7 @@ class Terms:
         raw = replace(raw, sample="tried", is_numbered=True)
         try:
             found = routine(reading, raw, self._types_of(reading.wrapper))
-            piece = found.run(session, target)
+            piece = found.run(session)
         except (Unsettled, SourceError, EngineError):
             habit.pause = _PAUSE
             return None

@@ -36,7 +36,7 @@ class Graph:
 
 def explore(search: Search, starts: Ints, reach: int, room: int) -> Graph:
     """Follows the starts for `reach` events, or until there are about `room` edges."""
-    builder = _Builder(search, reach, room)
+    builder = _Builder(search, len(starts), reach, room)
     builder.wait(START, builder.nodes.add(_fresh(search, starts)))
     left = reach
     while builder.frontier and left > 0 and builder.size <= room:
@@ -100,10 +100,10 @@ def _same(left: Ints, i: Ints, right: Ints, j: Ints) -> Flags:
 
 
 class _Builder:
-    def __init__(self, search: Search, reach: int, room: int) -> None:
+    def __init__(self, search: Search, starts: int, reach: int, room: int) -> None:
         self._search, self._program = search, search.program
         self._reach, self._room, self._is_cut = reach, room, False
-        self.nodes = _Nodes(search.program.width, 2 * len(search.rows))
+        self.nodes = _Nodes(search.program.width, 4 * starts)
         self.frontier: dict[int, list[Ints]] = defaultdict(list)
         self.size = 0
         self._edges: list[tuple[Ints, ...]] = [(NONE,) * 5]
