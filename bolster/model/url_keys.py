@@ -6,10 +6,10 @@ from urllib.parse import unquote
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from bolster.durations import seconds_of
 from bolster.model.keys import Keys
 from bolster.settings.section import VARIABLE, refuse
 
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SECRET_HEADER = r"(?i)auth(?!or\b)|token|secret|key|cookie|passw|session|credential|signature|jwt"
 _SECRET_PARAMETER = (
     r"(?i)key|auth|authorization|sig|pwd|pass|jwt|appid|(?!.*(page|next|continuation|sync)).*token"
@@ -20,16 +20,7 @@ USE_A_VARIABLE = (
     "A wrapper's text is kept in the catalogue. "
     "Put the secret in an environment variable, and write ${NAME} in its place"
 )
-
-
-def _seconds(value: Any) -> float:
-    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhd]?)", str(value))
-    if not found:
-        raise ValueError("Give seconds, or a number and a unit as in 30s, 5m, 2h or 1d")
-    return float(found[1]) * _UNITS[found[2]]
-
-
-Seconds = Annotated[float, BeforeValidator(_seconds)]
+Seconds = Annotated[float, BeforeValidator(seconds_of), Field(lt=10**14)]
 _Name = Annotated[str, Field(min_length=1)]
 
 

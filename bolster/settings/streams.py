@@ -1,25 +1,14 @@
 """[streams]."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from bolster.durations import seconds_of
 from bolster.settings.section import Section
 from bolster.settings.server import SIZE, bytes_of
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-def _seconds(given: Any) -> Any:
-    if not isinstance(given, str):
-        return given
-    try:
-        return float(given[:-1]) * _SECONDS[given[-1:]]
-    except (KeyError, ValueError):
-        raise ValueError("Give seconds, or a number and a unit as in 30s, 5m, 2h or 7d") from None
-
-
-_Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
+_Duration = Annotated[float, BeforeValidator(seconds_of)]
 
 
 class Streams(Section):

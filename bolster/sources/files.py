@@ -13,9 +13,10 @@ from typing import IO
 
 from bolster.errors import SourceError
 from bolster.model.wrapper import Wrapper
+from bolster.variables import concealed, expand
+from bolster.variables import unexpand as _unexpand
 
 STATE_FOLDER = ".bolster"
-VARIABLE = re.compile(r"\$\{(\w+)\}")
 _MEMBER = re.compile(r"(.*\.zip)/(.+)", re.IGNORECASE)
 Stamp = tuple[int, int, int, int]
 
@@ -47,25 +48,7 @@ def current_stamp(path: str | Path) -> Stamp | None:
         return None
 
 
-def expand(text: str) -> str:
-    """Replaces each ${NAME} by that environment variable."""
-
-    def value(found: re.Match[str]) -> str:
-        if not os.environ.get(found[1]):
-            raise SourceError(f"the environment variable {found[1]} is not set", "Set it.")
-        return os.environ[found[1]]
-
-    return VARIABLE.sub(value, text)
-
-
-def unexpand(text: str, written: Iterable[str]) -> str:
-    """Puts back each variable that the `written` paths name, wherever its value shows."""
-    for name in {name for path in written for name in VARIABLE.findall(path)}:
-        if (value := os.environ.get(name, "")).strip("/"):
-            forms = (os.path.realpath(value), value) if os.path.isabs(value) else (value,)
-            for form in forms:
-                text = re.sub(rf"(?<!\w){re.escape(form.rstrip('/'))}(?!\w)", f"${{{name}}}", text)
-    return text
+unexpand = concealed
 
 
 def is_glob(path: str) -> bool:
@@ -77,7 +60,7 @@ def find_files(wrapper: Wrapper, root: Path) -> tuple[FileVersion, ...]:
     read, folder = wrapper.declaration.read, f"{root}/wrappers"
 
     def shown(name: str) -> str:
-        return unexpand(name, [read.path]) if "$" in read.path else name
+        return _unexpand(name, read.path) if "$" in read.path else name
 
     def is_wanted(name: str) -> bool:
         return not (read.exclude and is_excluded(shown(name), read.exclude))
@@ -145,7 +128,7 @@ def _matches(
             if names := sorted(set(_walk(folder, literal, parts, is_wanted))):
                 return names
     except OSError as error:
-        shown = unexpand(str(error.filename).removeprefix(f"{folder}{os.sep}"), [written])
+        shown = concealed(str(error.filename).removeprefix(f"{folder}{os.sep}"), [written])
         remedy = "Make it readable, or add it to read.exclude."
         raise SourceError(f"{shown} cannot be listed: {error.strerror}", remedy) from error
     # Before its first wrapper is written, a project may have no folder for them.

@@ -21,7 +21,7 @@ from bolster.sources.archives import file_format, open_bytes
 from bolster.sources.batches import Batch, read_together
 from bolster.sources.cache import Cache, digest
 from bolster.sources.cluster.files import is_remote, on_cluster
-from bolster.sources.files import FileVersion, unexpand
+from bolster.sources.files import FileVersion
 from bolster.sources.parse import Unsettled
 from bolster.sources.piece import Piece
 from bolster.sources.prepared import Progress
@@ -29,6 +29,7 @@ from bolster.sources.problems import Problem, unreadable
 from bolster.sources.raw import Header, Reading, escaped
 from bolster.sources.remote import base_iri
 from bolster.sql import text as sql
+from bolster.variables import concealed
 from bolster.vocabulary import ONTOLOGY_GRAPH
 
 if TYPE_CHECKING:
@@ -250,5 +251,5 @@ def _staged(reading: Reading, batch: Batch, types: Mapping[str, str], target: Pa
 
 def problem_of(wrapper: Wrapper, file: FileVersion, error: Exception) -> Problem:
     problem = unreadable(file.name, error)
-    cause = unexpand(problem.cause, [wrapper.declaration.read.location])
+    cause = concealed(problem.cause, [wrapper.declaration.read.location])
     return Problem(problem.category, cause, problem.remedy, file=file.name)

@@ -19,9 +19,9 @@ from bolster.sources.piece import Piece, Recipe, assemble, assemble_quads
 from bolster.sources.pinning import Pin
 from bolster.sources.prepared import Growth, Prepared
 from bolster.sources.problems import Problem
-from bolster.sources.remote import concealed
 from bolster.sources.shares import share_of
 from bolster.sources.workers import in_parallel
+from bolster.variables import concealed
 from bolster.vocabulary import STRING
 
 
@@ -88,12 +88,13 @@ class Tables:
         found = (*conflicts, *(each for _, piece in pieces for each in piece.problems))
         problems = (*share.problems, *joined.problems, *(_widened(wrapper, p) for p in found))
         if (read := wrapper.declaration.read).url:  # a reply may repeat a secret
+            written = [read.url, *read.headers.values()]
             problems = tuple(
                 replace(
                     p,
-                    cause=concealed(p.cause, read),
-                    remedy=concealed(p.remedy, read),
-                    examples=tuple(concealed(each, read) for each in p.examples),
+                    cause=concealed(p.cause, written),
+                    remedy=concealed(p.remedy, written),
+                    examples=tuple(concealed(each, written) for each in p.examples),
                 )
                 for p in problems
             )

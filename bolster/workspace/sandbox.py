@@ -14,8 +14,9 @@ from bolster.model.wrapper import Wrapper
 from bolster.settings import Sandbox
 from bolster.settings.workers import addresses
 from bolster.sources.databases.location import place_of
-from bolster.sources.files import VARIABLE, expand, find_files, is_glob
+from bolster.sources.files import find_files, is_glob
 from bolster.sources.remote.address import http_url, is_listed, is_s3, origin, s3_location
+from bolster.variables import VARIABLE, expand
 
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306}
 # Other options of a database's URL can name hosts, sockets and files.

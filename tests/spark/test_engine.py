@@ -161,6 +161,15 @@ def test_a_server_that_is_down_is_named_without_the_token(tmp_path, monkeypatch)
     assert engine.was_just_lost and not engine.is_started
 
 
+def test_what_spark_repeats_of_a_variable_is_not_shown(tmp_path, spark_url, monkeypatch):
+    monkeypatch.setenv("SECRET", "hush/hush+now")
+    engine = engine_at(tmp_path, url=spark_url, options={"spark.own.secret": "${SECRET}"})
+    with pytest.raises(EngineError) as caught, engine.session() as session:
+        session.native("SELECT raise_error('refused ' || url_encode('hush/hush+now'))")
+    engine.close()
+    assert caught.value.cause == "refused ${SECRET}"
+
+
 def test_a_session_that_the_server_has_lost_is_made_again(tmp_path, spark_url):
     engine = engine_at(tmp_path, url=spark_url, shared=(".",))
     query = f"SELECT n FROM {read_parquet([parquet(tmp_path / 'a.parquet', n=[7])])}"

@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING
 from bolster import settings
 from bolster.engines.spark.failures import explained
 from bolster.engines.spark.session import Session
-from bolster.engines.spark.storage import Storage, concealed, expanded
+from bolster.engines.spark.storage import Storage, expanded
 from bolster.engines.spool import Spools
 from bolster.engines.unavailable import ClusterLost
 from bolster.errors import BolsterError, InvalidInput
 from bolster.settings.spark import FIXED
+from bolster.variables import VARIABLE, concealed, values_in
 
 if TYPE_CHECKING:
     from bolster.engines.spark.connection import Connection
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from bolster.sql.spark import Leaf, Source, Translation
 
 _PROGRESS = {"spark.connect.progress.reportInterval": "500ms"}  # by which a lost cluster is told
+_TOKEN = re.compile(r";(?:token|authorization)=(?:Bearer%20)?([^;]+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +195,7 @@ class Engine:
             connection.configure(own | _PROGRESS | FIXED | SETTINGS)
         except Exception as error:
             connection.close()
-            raise self.concealed(explained(error)) from None
+            raise explained(error, self.concealed) from None
         return Link(connection, Views(connection, self.storage), driver)
 
     def is_linked_by(self, link: Link) -> bool:
@@ -207,10 +209,13 @@ class Engine:
                 link.driver.stop()
             threading.Thread(target=link.connection.close, daemon=True).start()
 
-    def concealed(self, error: BolsterError) -> BolsterError:
-        error.cause = concealed(error.cause, self.settings)
-        error.args = (error.cause,)
-        return error
+    def concealed(self, text: str) -> str:
+        """With ${NAME} for each variable that the settings name, and with no token or key."""
+        own, url = self.settings, self.settings.url or ""
+        written = [url, own.staging or "", *own.shared, *map(str, own.options.values())]
+        pieces = (*VARIABLE.split(url), *values_in([url]).values())
+        tokens = (token for each in pieces for token in _TOKEN.findall(each))
+        return concealed(text, written, [*tokens, *self.storage.keys])
 
     def close(self) -> None:
         """A driver stays until the process ends, for the next project."""

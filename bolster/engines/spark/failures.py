@@ -1,6 +1,7 @@
 """What goes wrong on Spark, as the errors that DuckDB's engine gives for the same."""
 
 import re
+from collections.abc import Callable
 
 from bolster.engines.unavailable import ClusterLost, Missing
 from bolster.errors import (
@@ -27,11 +28,13 @@ _OVERFLOW = "ARITHMETIC_OVERFLOW|NUMERIC_VALUE_OUT_OF_RANGE|CAST_OVERFLOW|DECIMA
 CHECK_CLUSTER = "Check that the cluster is up, and spark.url in bolster.toml."
 
 
-def explained(error: Exception) -> BolsterError:
+def explained(error: Exception, concealed: Callable[[str], str]) -> BolsterError:
     message = str(error).partition("\n\nJVM stacktrace:")[0]
     message = re.sub(r"\bs3a\w*://", "s3://", message)
     condition = next(iter(re.findall(r"^\W?\[([A-Z_.]+)\]", message)), "")
-    detail = re.sub(r"^\W?\[[A-Z_.]+\] |\s*SQLSTATE.*", "", message.strip().partition("\n")[0])
+    # Before it is cut, which could leave a part of a secret.
+    told = concealed(re.sub(r"^\W?\[[A-Z_.]+\] ", "", message.strip()))
+    detail = re.sub(r"\s*SQLSTATE.*", "", told.partition("\n")[0])
     detail = re.split(r"\. (?:If necessary|Use |You |Correct|Please)", detail)[0].rstrip(". ")[:500]
     if condition == "USER_RAISED_EXCEPTION":
         if detail.endswith("which XML cannot"):
@@ -45,7 +48,7 @@ def explained(error: Exception) -> BolsterError:
     if condition in ("PATH_NOT_FOUND", "FAILED_READ_FILE.FILE_NOT_EXIST"):
         remedy = "Check that all of Spark's machines see spark.shared and spark.staging."
         # Only on this machine's storage is it noticed that a staged file has gone.
-        cause = "Spark misses a file" if "s3://" in detail else "No such file on Spark"
+        cause = "Spark misses a file" if "s3://" in message else "No such file on Spark"
         return EngineError(f"{cause}: {detail}", remedy)
     if "S3AFileSystem" in message and "not found" in message:
         remedy = (

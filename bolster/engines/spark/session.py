@@ -218,14 +218,16 @@ class Session:
             self._check()
             if isinstance(error, BolsterError):
                 failure = error
+                failure.cause = self._engine.concealed(failure.cause)
+                failure.args = (failure.cause,)
             else:
-                is_own = isinstance(error, OSError)
-                failure = (is_own and DiskFull.behind(error)) or explained(error)
+                full = isinstance(error, OSError) and DiskFull.behind(error)
+                failure = full or explained(error, self._engine.concealed)
             if isinstance(failure, ClusterLost):
                 self._engine.drop(link)
             elif "NOT_EXIST" in str(error):
                 link.views.doubt()
-            raise self._engine.concealed(failure) from None
+            raise failure from None
         self.worked += time.perf_counter() - start
 
 

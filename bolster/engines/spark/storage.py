@@ -15,39 +15,20 @@ from pathlib import Path
 from typing import Any
 
 from bolster import settings
-from bolster.errors import Conflict, Forbidden, InvalidInput
+from bolster.errors import Conflict, Forbidden, InvalidInput, SourceError
+from bolster.variables import expand
 
 S3 = "s3://"
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _ABANDONED = 7 * 86_400  # seconds, after which a killed process's files are removed
 _HADOOP = "spark.hadoop.fs.s3a."
 
 
 def expanded(text: str) -> str:
-    def value(found: re.Match[str]) -> str:
-        if not os.environ.get(found[1]):
-            cause = f"[spark] names the environment variable {found[1]}, which is not set"
-            raise InvalidInput(cause, "Set it.", file="bolster.toml")
-        return os.environ[found[1]]
-
-    return _VARIABLE.sub(value, text)
-
-
-def concealed(text: str, own: settings.Spark) -> str:
-    """With ${NAME} wherever it shows a variable that the settings name, and without a token."""
-    written = [own.url, own.staging, *own.shared, *own.options.values()]
-    for token in re.findall(
-        r";(?:token|authorization)=([^;]+)", _VARIABLE.sub(_or_name, own.url or "")
-    ):
-        text = text.replace(token, "***")
-    for name in _VARIABLE.findall(" ".join(map(str, written))):
-        if len(value := os.environ.get(name, "")) > 3:
-            text = text.replace(value, f"${{{name}}}")
-    return text
-
-
-def _or_name(found: re.Match[str]) -> str:
-    return os.environ.get(found[1], found[0])
+    try:
+        return expand(text)
+    except SourceError as unset:
+        cause = f"in [spark], {unset.cause}"
+        raise InvalidInput(cause, unset.remedy, file="bolster.toml") from None
 
 
 @dataclass(frozen=True)
@@ -127,6 +108,12 @@ class Storage:
             return False
         self._pinned[path] = bucket, version, source
         return True
+
+    @property
+    def keys(self) -> set[str]:
+        """Those of the wrappers, which Spark is given for their objects."""
+        given = (bucket.options.items() for bucket, _, _ in self._pinned.copy().values())
+        return {value for each in given for k, value in each if k.endswith((".key", ".token"))}
 
     def locate(self, path: str) -> tuple[Any, str]:
         """Arrow's file system for the path, and its name there."""

@@ -16,7 +16,8 @@ from typing import Any
 
 from bolster.errors import SourceError
 from bolster.model.wrapper import Wrapper
-from bolster.sources.files import current_stamp, expand, is_glob, split_member
+from bolster.sources.files import current_stamp, is_glob, split_member
+from bolster.variables import expand
 
 log = logging.getLogger("bolster")
 Lookout = tuple[str, str, bool]  # a real folder, a pattern for names in it, and if they are files

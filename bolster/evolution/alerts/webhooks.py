@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from bolster.catalog.events import Attachment, Event, News, with_members
 from bolster.errors import SourceError
 from bolster.settings.alerts import Webhook
-from bolster.sources.files import expand
+from bolster.variables import expand
 
 _TIMEOUT = 10  # seconds
 _LONGEST_TEXT = 3000  # characters; Slack splits much longer messages

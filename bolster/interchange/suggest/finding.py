@@ -22,8 +22,9 @@ from bolster.model.formats import ARCHIVE, FORMATS, RDF_FORMATS, format_by_name
 from bolster.model.names import folded
 from bolster.model.release import Release
 from bolster.sources.archives import members, unpacked
-from bolster.sources.files import FileVersion, expand, find_files, is_glob
+from bolster.sources.files import FileVersion, find_files, is_glob
 from bolster.sources.problems import unreadable
+from bolster.variables import expand
 
 _DATABASE_FILE = re.compile(r"(?i)\.(db|db3|sqlite3?|duckdb|ddb)$")
 _NOTES = re.compile(r"(?i)(readme|licen[cs]e|copying|notice|requirements)\b|_|~\$")

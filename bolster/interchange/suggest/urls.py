@@ -14,9 +14,10 @@ from bolster.interchange.suggest.probes import Bench
 from bolster.interchange.suggest.tables import READ_ERRORS, tables_in
 from bolster.model.formats import ARCHIVE, format_by_name
 from bolster.sources.archives import members, open_bytes
-from bolster.sources.files import VARIABLE, FileVersion, expand
+from bolster.sources.files import FileVersion
 from bolster.sources.problems import unreadable
 from bolster.sources.remote import MorePages
+from bolster.variables import VARIABLE, expand
 
 
 def read_url(options: dict[str, Any], bench: Bench) -> list[Source]:

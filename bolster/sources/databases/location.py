@@ -8,7 +8,8 @@ from urllib.parse import parse_qsl, quote, unquote
 
 from bolster.errors import SourceError
 from bolster.model.database_keys import PASSWORD, kind_of
-from bolster.sources.files import VARIABLE, Stamp, current_stamp, expand
+from bolster.sources.files import Stamp, current_stamp
+from bolster.variables import VARIABLE, as_word, concealed, expand, values_in
 
 _URL = (
     r"[^/]*//(?:(?P<user>[^:/@]*)(?::(?P<password>%s))?@)?"
@@ -77,16 +78,13 @@ def _server(kind: str, text: str, written: str) -> Place:
 
 def conceal(message: str, location: str, place: Place, public: str = "") -> str:
     """A driver's message without what the variables hold. Words of `public` are no secret."""
-    if place.password:
-        for form in (place.password, quote(place.password, safe="")):
-            message = message.replace(form, "***")
-    names = VARIABLE.findall(location)
-    if not names:
+    message = concealed(message, (), [place.password])
+    if not VARIABLE.search(location):
         return message
     parts = [place.path, place.host, place.port, place.user, place.name]
-    parts += [*dict(place.options).values(), *map(os.environ.get, names)]
+    parts += [*dict(place.options).values(), *values_in([location]).values()]
     known = VARIABLE.sub(" ", location) + " " + public
-    words = (rf"(?<!\w){re.escape(str(part))}(?!\w)" for part in parts if part)
-    secret = sorted((word for word in words if not re.search(word, known)), key=len, reverse=True)
+    words = map(as_word, sorted((str(part) for part in parts if part), key=len, reverse=True))
+    secret = [word for word in words if not re.search(word, known)]
     resolved = r"\b\d{1,3}(?:\.\d{1,3}){3}\b"
     return re.sub("|".join([*secret, resolved]), "***", message)

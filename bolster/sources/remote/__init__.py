@@ -13,16 +13,16 @@ from bolster.errors import DiskFull, SourceError
 from bolster.model.declaration import Read
 from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import digest
-from bolster.sources.files import VARIABLE, FileVersion
+from bolster.sources.files import FileVersion
 from bolster.sources.prepared import Progress
 from bolster.sources.remote.address import is_s3
 from bolster.sources.remote.errors import MorePages
-from bolster.sources.remote.secrets import concealed
+from bolster.variables import VARIABLE
 
 if TYPE_CHECKING:  # a project of local files does without loading the store
     from bolster.sources.remote.store import Download, Held, Lease, Store
 
-__all__ = ["Downloads", "MorePages", "base_iri", "concealed", "request_key"]
+__all__ = ["Downloads", "MorePages", "base_iri", "request_key"]
 _REQUEST = {"url", "headers", "paginate", "s3", "exclude", "records"}
 
 

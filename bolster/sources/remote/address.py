@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from bolster.errors import SourceError
-from bolster.sources.files import VARIABLE, expand
+from bolster.variables import VARIABLE, expand
 
 if TYPE_CHECKING:
     import httpx

@@ -23,8 +23,8 @@ from httpx_retries import Retry
 
 from bolster.errors import SourceError
 from bolster.model.url_keys import UrlKeys
-from bolster.sources.files import unexpand
 from bolster.sources.remote.address import header_value, http_url, is_http, is_listed, origin
+from bolster.variables import concealed
 
 LONGEST_WAIT = 60  # seconds, before one retry
 _MOST_REDIRECTS = 10
@@ -95,7 +95,8 @@ class Client:
             raise SourceError(f"{name} leads from https:// to http://", remedy)
         _, host, port = origin(url)
         if self._hosts is not None and not is_listed(host, port, self._hosts):
-            shown = unexpand(f"{host}:{port}", [str(self._read.url), *self._read.headers.values()])
+            written = [str(self._read.url), *self._read.headers.values()]
+            shown = concealed(f"{host}:{port}", written)
             remedy = "Add it to sandbox.hosts in bolster.toml."
             raise SourceError(f"{name} leads to {shown}, which is not an allowed host", remedy)
         return url

@@ -15,9 +15,10 @@ from pyarrow import ArrowException, fs
 from bolster.errors import SourceError
 from bolster.model.declaration import Read
 from bolster.model.url_keys import S3
-from bolster.sources.files import FileVersion, expand, is_excluded, is_glob, unexpand
+from bolster.sources.files import FileVersion, is_excluded, is_glob
 from bolster.sources.remote.address import http_url, s3_location
 from bolster.sources.remote.store import Download, Lease
+from bolster.variables import expand, unexpand
 
 _AT_ONCE, _HEADS_AT_ONCE = 8, 32
 _CHUNK = 2**23  # bytes in one request
@@ -59,7 +60,7 @@ def _options(read: Read, bucket: str) -> dict[str, Any]:
 def _wanted(store: Any, read: Read) -> dict[str, str]:
     """The path of each object, and its name with variables unexpanded."""
     written = str(read.url)
-    names = {p: unexpand(f"s3://{p}", [written]) for p in _matches(store, *s3_location(written))}
+    names = {p: unexpand(f"s3://{p}", written) for p in _matches(store, *s3_location(written))}
     return {p: name for p, name in names.items() if not is_excluded(name, read.exclude)}
 
 
