@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pytest
 
+from bolster.sources.cluster.staging import Stager
 from tests.spark.shared import opened, outcome, parquet, wrapper
 from tests.support import write
 
@@ -135,3 +136,54 @@ def test_changes_show_at_once_and_old_copies_go(tmp_path, spark_url):
         (folder,) = tmp_path.glob("staging/*/staged/*/*")
         shutil.rmtree(folder)
         assert outcome(project, ["note"], engine="spark")[0] == [(1, "b"), (1, "c")]
+
+
+@pytest.fixture
+def typed(monkeypatch):
+    """The number of files in each part that Spark is asked to type."""
+    sizes, real = [], Stager.piece
+    monkeypatch.setattr(Stager, "piece", lambda s, *x: sizes.append(len(s._batch)) or real(s, *x))
+    return sizes
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "attributes: {day: \"CAST(strptime(seen, 'on %Y %j') AS DATE)\"}",
+        "attributes: {day: seen}\ncolumns: {seen: {formats: ['on %Y %j']}}",
+    ],
+)
+def test_a_refusal_of_the_wrapper_is_found_once(tmp_path, spark_toml, typed, rule):
+    files = {f"{i}.csv": f"id,seen\n{i},on 2024 {i:03}\n" for i in range(1, 5)}
+    files |= {
+        "5.csv": "seen,id\non 2024 005,5\n",
+        "w.yaml": wrapper("path: '*.csv'", ["day"], rule),
+    }
+    expected = [(i, dt.date(2024, 1, i)) for i in range(1, 6)]
+    for _ in range(2):  # the second time, the refusal comes from the cache
+        with opened(tmp_path, spark_toml + 'max_transfer = "1MB"\n', files) as project:
+            assert outcome(project, ["day"], engine="duckdb")[0] == expected
+        assert typed == [4]
+        files = {}
+
+
+def test_parquet_with_other_types_is_tried_again(tmp_path, spark_toml, typed):
+    rule = "attributes: {day: seen}\ncolumns: {seen: {formats: ['on %Y %j']}}"
+    files = {f"{i}.parquet": parquet(id=[i], seen=[f"on 2024 {i:03}"]) for i in (1, 2, 3)}
+    files["4.parquet"] = parquet(id=[4], seen=[dt.date(2024, 1, 4)])
+    files["w.yaml"] = wrapper("path: '*.parquet'", ["day"], rule)
+    with opened(tmp_path, spark_toml + 'max_transfer = "1MB"\n', files) as project:
+        found, _ = outcome(project, ["day"], engine="duckdb")
+    assert found == [(i, dt.date(2024, 1, i)) for i in (1, 2, 3, 4)] and typed == [3, 1]
+
+
+def test_a_refusal_of_one_file_leaves_the_others_on_spark(tmp_path, spark_toml, typed):
+    files = {
+        "w.yaml": wrapper("path: '*.csv'", ["note"]),
+        "1.csv": gzip.compress(b"id,note\n1,a\n"),  # which its name does not tell Spark
+        "2.csv": "id,note\n2," + "b" * 2000,  # more than may be handed over
+        "3.csv": "id,note\n3,c\n",
+    }
+    with opened(tmp_path, spark_toml + 'max_transfer = "1KB"\n', files) as project:
+        found, _ = outcome(project, ["note"], engine="duckdb")
+    assert found == [(1, "a"), (2, "b" * 2000), (3, "c")] and typed == [3, 1, 2]

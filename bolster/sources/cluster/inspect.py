@@ -21,7 +21,7 @@ from bolster.sources.cluster.files import Brought, ClusterFile, is_remote
 from bolster.sources.cluster.kept import folder_of
 from bolster.sources.cluster.lines import OneByOne
 from bolster.sources.cluster.pinning import too_large
-from bolster.sources.cluster.staging import Stager, likeness
+from bolster.sources.cluster.staging import Stager, WrapperRefused, likeness
 from bolster.sources.files import FileVersion, stamp_of
 from bolster.sources.inspect import READ_ERRORS, Inspector, Types, cache_key, problem_of
 from bolster.sources.piece import Piece
@@ -97,21 +97,20 @@ class ClusterInspector:
         local: Callable[[FileVersion], list[T]],
         failed: Callable[[Problem], list[T]],
     ) -> list[T]:
-        """Like files are read together, and halved until a fault is in a file of its own."""
+        """Like files are read together, and halved until a fault is in a file of its own.
+
+        Once Spark refuses the wrapper itself, DuckDB is handed the files that are left.
+        """
+        refusal: str | None = None
 
         def like(file: FileVersion) -> object:
             with suppress(*READ_ERRORS):
                 return likeness(self._cluster, self._wrapper, file)
             return file
 
-        def alike(part: Batch) -> list[T]:
+        def attempt(part: Batch, work: Callable[[], list[T]]) -> list[T]:
             try:
-                try:
-                    return read(part)
-                except NotOnSpark as refused:
-                    if len(part) > 1:
-                        raise
-                    return local(self._brought(part[0], refused.what))
+                return work()
             except (spark.Unavailable, Stopped):
                 raise
             except (OneByOne, *READ_ERRORS) as error:
@@ -119,9 +118,32 @@ class ClusterInspector:
                     return failed(problem_of(self._wrapper, part[0], error))
             return alike(part[: len(part) // 2]) + alike(part[len(part) // 2 :])
 
-        batch = self._batch
-        groups = [batch] if len(batch) == 1 else (tuple(g) for _, g in groupby(batch, like))
-        return [found for group in groups for found in alike(group)]
+        def handed(file: FileVersion, reason: str) -> list[T]:
+            return attempt((file,), lambda: local(self._brought(file, reason)))
+
+        def on_spark(part: Batch) -> list[T]:
+            nonlocal refusal
+            try:
+                return read(part)
+            except WrapperRefused as refused:
+                refusal = refused.what
+                return alike(part)
+            except NotOnSpark as refused:
+                if len(part) > 1:
+                    raise
+                return handed(part[0], refused.what)
+
+        def alike(part: Batch) -> list[T]:
+            if refusal is None:
+                return attempt(part, partial(on_spark, part))
+            return [each for file in part for each in handed(file, refusal)]
+
+        batch, found = self._batch, list[T]()
+        for group in [batch] if len(batch) == 1 else (tuple(g) for _, g in groupby(batch, like)):
+            found += alike(group)
+            if self._wrapper.format == "parquet":
+                refusal = None  # the next group's columns have other types
+        return found
 
     def _name(self, part: Batch, topic: str) -> str:
         return f"{self._key}.{digest(part)}.{topic}"
@@ -131,13 +153,14 @@ class ClusterInspector:
             try:
                 return {"found": question(Stager(self._cluster, self._wrapper, part))}
             except NotOnSpark as refused:
-                return {"refused": refused.what}
+                return {"refused": refused.what, "wrapper": isinstance(refused, WrapperRefused)}
             except OneByOne:
                 return {}
 
         known = self._local.cache.remember(self._wrapper.name, self._name(part, topic), answer)
         if "found" not in known:
-            raise NotOnSpark(known["refused"]) if known else OneByOne
+            kind = WrapperRefused if known.get("wrapper") else NotOnSpark
+            raise kind(known["refused"]) if known else OneByOne
         return known["found"]
 
     def _brought(self, file: FileVersion, reason: str) -> FileVersion:

@@ -1,11 +1,12 @@
 """Typing a batch of files on Spark: `stage` asks its usual questions, and Spark answers them."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from bolster.engines import spark
 from bolster.engines.duck import Session
@@ -30,6 +31,11 @@ from bolster.sql.spark import NotOnSpark
 from bolster.sql.spelling import sql_types
 
 Part = tuple[str, int, int]  # a Parquet file, its rows and its bytes
+T = TypeVar("T")
+
+
+class WrapperRefused(NotOnSpark):
+    """The cause is in the wrapper's rules, and in no file's rows."""
 
 
 def likeness(cluster: spark.Engine, wrapper: Wrapper, file: FileVersion) -> Any:
@@ -63,18 +69,19 @@ class Stager:
             return raw.header.names, raw.header.empty, lacking
 
     def possible_types(self, names: list[str]) -> dict[str, list[str]]:
-        with self._read({}) as (_, reading, raw):
-            if raw.header.empty:
-                return {}
+        def found(raw: Raw) -> dict[str, list[str]]:
             columns = Columns(reading, raw)
             return {name: types for name in names if (types := columns.possible_types(name))}
+
+        with self._read({}) as (_, reading, raw):
+            return {} if raw.header.empty else _blaming(found, raw)
 
     def piece(
         self, types: Mapping[str, str], forms: Mapping[str, str], folder: Callable[[], str]
     ) -> tuple[Piece, list[Part]]:
         """Parquet stays where it is. Other rows are written, typed, to the `folder`."""
         with self._read(forms) as (session, reading, raw):
-            piece = stage(reading, raw, types, Path())
+            piece = _blaming(lambda rows: stage(reading, rows, types, Path()), raw)
             if piece.problems and len(self._batch) > 1:
                 raise OneByOne
             if not piece.in_place:
@@ -134,6 +141,24 @@ class Stager:
             return row
 
         return Raw(Header(names, is_empty), source, columns, in_place=selected, rank=rank)
+
+
+def _blaming(question: Callable[[Raw], T], raw: Raw) -> T:
+    """Typing's SQL depends on the values too. What is refused even for no rows is the wrapper's."""
+    try:
+        return question(raw)
+    except NotOnSpark as refused:
+        try:
+            question(replace(raw, source=f"(SELECT * FROM {raw.source} WHERE false)"))
+        except NotOnSpark as again:
+            if _gist(again) == _gist(refused):
+                raise WrapperRefused(refused.what) from None
+        raise
+
+
+def _gist(refused: NotOnSpark) -> str:
+    """Up to the first name of a layer's value, whose number depends on the rows."""
+    return re.split(r"\be\d+_", refused.what)[0]
 
 
 def _typed(piece: Piece, raw: Raw) -> tuple[Piece, str]:
