@@ -14,9 +14,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from bolster.durations import UNITS, parse_duration
 from bolster.errors import InvalidInput, did_you_mean
 from bolster.model import patterns as p
-from bolster.model.durations import UNITS, parse_duration
 
 Contiguity = Literal["next", "strict", "any"]
 _COUNTS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen

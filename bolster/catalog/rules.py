@@ -15,9 +15,9 @@ from bolster.catalog.event_types import describe_feed, variables_of
 from bolster.catalog.kinds import check_file_name
 from bolster.catalog.rule_expressions import Expression, read_expression
 from bolster.catalog.rule_patterns import Place, is_name, parse_pattern, positive
+from bolster.durations import parse_duration
 from bolster.errors import InvalidInput, did_you_mean
 from bolster.model import patterns as p
-from bolster.model.durations import parse_duration
 from bolster.model.release import Release
 from bolster.model.rule_keys import RuleKeys, WindowKeys
 from bolster.model.rules import IDLE, EventType, Feed, Rule

@@ -15,9 +15,9 @@ from bolster.algebra.synopses import GRAPHS
 from bolster.catalog.describe import Statement
 from bolster.catalog.documents import YamlDocument, validated
 from bolster.catalog.event_types import describe_feed, parse_pattern, read_event_type, variables_of
+from bolster.durations import parse_duration
 from bolster.errors import InvalidInput, did_you_mean, how_to_install
 from bolster.model.datatypes import NUMERIC, primitive
-from bolster.model.durations import parse_duration
 from bolster.model.keys import Keys, Texts
 from bolster.model.ontology import Ontology
 from bolster.model.patterns import Sliding, Tumbling

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from bolster.model.durations import SECOND
+from bolster.durations import SECOND
 from bolster.model.patterns import Detection
 
 IDLE = 10 * SECOND

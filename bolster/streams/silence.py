@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from bolster.model.durations import SECOND
+from bolster.durations import SECOND
 from bolster.model.rules import Feed
 from bolster.streams.progress import Progress, Quiet
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bolster.model.durations import SECOND
+from bolster.durations import SECOND
 from bolster.streams.progress import BEGINNING
 
 # An event has a wrong time if it is so far ahead of both its neighbours, with or without the clock.

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from bolster.durations import SECOND
 from bolster.errors import InvalidInput, NotFound, did_you_mean
-from bolster.model.durations import SECOND
 from bolster.model.patterns import Recognition
 from bolster.model.release import Release
 from bolster.model.rules import Rule

@@ -4,8 +4,8 @@ import pytest
 
 from bolster.catalog.declare import declare
 from bolster.catalog.rule_patterns import parse_pattern
+from bolster.durations import parse_duration
 from bolster.errors import BolsterWarning, Conflict, InvalidInput, NotFound
-from bolster.model.durations import parse_duration
 from bolster.model.patterns import Absence, Choice, Repeat, Sequence, Step, Within
 from bolster.streams.detecting import job_of
 from bolster.workspace.rule_checks import check_declared

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bolster
-from bolster.model.durations import SECOND
+from bolster.durations import SECOND
 from bolster.model.rules import Feed
 from bolster.streams.progress import BEGINNING, Cursor, Progress, watermark_of
 from bolster.streams.silence import Silence

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from bolster.errors import SourceError, how_to_install
 from bolster.scheduler import Loop
-from bolster.sources.files import expand, unexpand
+from bolster.variables import concealed, expand
 
 T = TypeVar("T")
 PATIENCE = 5  # seconds for a broker's answer
@@ -106,7 +106,7 @@ class Cluster:
                 time.sleep(0.1)
 
     def _told(self, text: str) -> str:
-        return unexpand(_DETAIL.sub("", text), self._written.values()).rstrip(".: ")
+        return concealed(_DETAIL.sub("", text), self._written.values()).rstrip(".: ")
 
     def topic(self, name: str) -> tuple[int, int] | None:
         """Its id and its number of partitions, if it exists. Old brokers give 0 for an id."""

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bolster.model.durations import SECOND
+from bolster.durations import SECOND
 from bolster.model.synopses import AT, IS_NUMBER, ITEM, KEY, Summary, short_tag
 from bolster.streams.jobs import TIME
 from bolster.vocabulary import DOUBLE, FLOAT
