@@ -21,7 +21,7 @@ from bolster.runtime.inputs import Inputs, Reader
 from bolster.runtime.kept import Kept
 from bolster.runtime.report import part
 from bolster.runtime.routing import Route
-from bolster.sources.files import unexpand
+from bolster.variables import concealed
 
 Json = dict[str, Any]
 _MOST_COVERS = 20
@@ -90,7 +90,7 @@ def explain(
 
         with trusting(rewriting, kept):
             analysis = route.run_on(platforms, compiled, analyzed) if analyze else None
-        texts = [unexpand(sql, paths) for sql in (*(s.sql for s in split.steps), statement.sql)]
+        texts = [concealed(sql, paths) for sql in (*(s.sql for s in split.steps), statement.sql)]
         mapped = planned.plan if rewriting else compiled.mapped
         return {
             "release": inputs.release.number,
