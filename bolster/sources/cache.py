@@ -13,7 +13,7 @@ from typing import Any
 from bolster.sources.files import current_stamp
 
 # Raised whenever staging would give another result, so that nothing staged before is used.
-STAGING_VERSION = 7
+STAGING_VERSION = 8
 
 
 def digest(*parts: object) -> str:

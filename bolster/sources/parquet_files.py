@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 from bolster.errors import SourceError
 from bolster.model.datatypes import MAX_DIGITS
@@ -16,12 +17,14 @@ ROWS_PER_FILE = 2**40
 ROW_NUMBER = f"CAST(file_index AS BIGINT) * {ROWS_PER_FILE} + file_row_number AS {ROW_COLUMN}"
 OF_FILES = (ROW_NUMBER, f"parse_filename(filename, 'system') AS {FILE_COLUMN}")
 _VIRTUAL = {"file_index", "file_row_number", "filename"}
+_FLOATING = ("FLOAT", "DOUBLE")
 
 
-def read_parquet(paths: list[str]) -> str:
-    if len(paths) == 1 and "=" not in paths[0]:  # the shortest form is planned fastest
-        return f"read_parquet({engine_path(paths[0])})"
-    return f"read_parquet([{', '.join(map(engine_path, paths))}], hive_partitioning = false)"
+def read_parquet(paths: list[str], with_nan: bool = False) -> str:
+    if len(paths) == 1 and "=" not in paths[0] and not with_nan:
+        return f"read_parquet({engine_path(paths[0])})"  # the shortest form is planned fastest
+    options = "hive_partitioning = false" + ", can_have_nan = true" * with_nan
+    return f"read_parquet([{', '.join(map(engine_path, paths))}], {options})"
 
 
 def read(reading: Reading) -> Raw:
@@ -31,10 +34,12 @@ def read(reading: Reading) -> Raw:
     path = _exact_copy(reading, own, [*reading.wrapper.sought, *map(str, steps[:1])]) or own
     source = _records(reading, read_parquet([path]), steps)
     described = reading.session.describe(f"FROM {source}")
+    items, columns = wanted(reading.wrapper, described)
+    wary = _with_nan(reading, path, steps, items, columns.values())
+    source = wary or source
     names = tuple(name for name, _ in described)
     found = Header(names, empty=reading.session.row(f"SELECT count(*) FROM {source}") == (0,))
-    items, columns = wanted(reading.wrapper, described)
-    in_place = path == file.path and not steps and can_stay(file, names)
+    in_place = path == file.path and not (steps or wary) and can_stay(file, names)
     if in_place:
         items += OF_FILES
     else:
@@ -78,6 +83,30 @@ def _records(reading: Reading, source: str, steps: list[str | int]) -> str:
             source = f"(SELECT unnest({members}) AS v FROM {source})"
         source = f"(SELECT v.* FROM {source} WHERE v IS NOT NULL)"
     return source
+
+
+def _with_nan(
+    reading: Reading,
+    path: str,
+    steps: list[str | int],
+    items: list[str],
+    columns: Iterable[RawColumn],
+) -> str | None:
+    """How to read the records if a column that is used may hold NaN. They must then be staged.
+
+    Most writers leave NaN out of a column's bounds, from which the engine takes it that there is
+    none. Told otherwise, it gives NaN as the greatest value of every such column.
+    """
+    tests = [
+        f"isnan({each.sql})" if each.type in _FLOATING else f"contains({each.sql}::VARCHAR, 'nan')"
+        for each in columns
+        if any(name in each.type for name in _FLOATING)
+    ]
+    if not tests:
+        return None
+    source = _records(reading, read_parquet([path], with_nan=True), steps)
+    found = f"FROM (SELECT {', '.join(items)} FROM {source}) WHERE {sql.or_(*tests)}"
+    return source if reading.session.rows(f"SELECT 1 {found} LIMIT 1") else None
 
 
 def _exact_copy(reading: Reading, path: str, wanted: list[str]) -> str | None:

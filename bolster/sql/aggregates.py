@@ -13,7 +13,7 @@ from bolster.sql import text as sql
 from bolster.sql.comparison import sort_keys
 from bolster.sql.spelling import Columns
 from bolster.sql.terms import Term, choose, constant, meeting, of, single
-from bolster.vocabulary import DATE_TIME, DECIMAL, FLOAT, INTEGER
+from bolster.vocabulary import DATE_TIME, DECIMAL, DOUBLE, FLOAT, INTEGER
 
 _ROW_DIGITS = 13  # no group has more rows than this many digits can count
 _COUNT = exact(INTEGER, _ROW_DIGITS)
@@ -106,7 +106,9 @@ def _sum(term: Term, rows: Rows, more_digits: int = _ROW_DIGITS) -> Term:
 def _extreme(function: str, term: Term, rows: Rows) -> Term:
     columns, keys = list(term.columns()), sort_keys(term)
     if keys == columns and len(keys) == 1:
-        result = term.map(lambda column: f"{function}({column})")
+        # The engine would take a bare column's from a file's bounds, where 0 may stand as -0.
+        is_bounded = not rows.keyed and term.fixed_tag() in (FLOAT, DOUBLE)
+        result = term.map(lambda column: f"{function}({column}{' * 1' * is_bounded})")
     else:
         keys += _tie_breakers(term)
         # Within a struct nulls sort last, so that each key is led by whether it is set.

@@ -11,7 +11,7 @@ from bolster.catalog.store import now
 from bolster.errors import Conflict, InvalidInput, NotFound, did_you_mean, printable
 from bolster.evolution.alerts.outbox import Outbox
 from bolster.model.changes import Fix
-from bolster.sources.cache import digest
+from bolster.sources.cache import lasting_digest
 
 # What each verb makes of an alert, and the event that tells of it.
 MARKS = {
@@ -27,7 +27,7 @@ def proposal(fix: Fix, documents: Mapping[str, str]) -> Proposal:
     shown = diff(documents, changes)
     # An edit elsewhere in the same file moves the lines, and leaves the fix the same.
     lines = [line for line in shown.split("\n") if line.startswith(("+", "-"))]
-    return Proposal(digest(lines)[:12], fix.summary, fix.sure, list(changes), shown)
+    return Proposal(lasting_digest(lines)[:12], fix.summary, fix.sure, list(changes), shown)
 
 
 class Ledger:

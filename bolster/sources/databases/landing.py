@@ -30,7 +30,9 @@ def save(batches: Iterator["pa.RecordBatch"], path: Path) -> int:
 
     first = next(batches)
     count: int = first.num_rows
-    with pq.ParquetWriter(str(path), first.schema, use_dictionary=False) as writer:
+    # Bounds would leave out NaN, and the engine would believe them.
+    plainly = {"use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(str(path), first.schema, **plainly) as writer:
         writer.write_batch(first)
         for batch in batches:
             writer.write_batch(batch)
