@@ -13,9 +13,11 @@ from bolster import settings
 from bolster.engines import spark
 from bolster.engines.spark.failures import explained
 from bolster.errors import InvalidInput, SourceError
+from bolster.sources.cluster.pinning import pin_shared
 from bolster.sources.databases.location import conceal, place_of
 from bolster.variables import concealed, expand, unexpand
-from tests.support import make_project
+from tests.spark.shared import ONTOLOGY, parquet, wrapper
+from tests.support import make_project, write
 
 SECRET = "hush/Hush+é 'now'[1]\"=="
 FORMS = {
@@ -95,16 +97,10 @@ def test_a_file_keeps_the_name_that_its_wrapper_gives_it(monkeypatch, tmp_path):
 
 
 def test_explain_does_not_show_a_folder_that_sql_escapes(monkeypatch, tmp_path):
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    (folder := tmp_path / "hush's [1]").mkdir()
-    pq.write_table(pa.table({"n": [1]}), folder / "a.parquet")
-    monkeypatch.setenv("A", str(folder))
-    wrapper = "read: {path: '${A}/a.parquet'}\nview: '?s a :T ; :n ?n .'"
-    ontology = ":T a owl:Class . :n a owl:DatatypeProperty ; rdfs:range xsd:integer ."
-    project = bolster.open(make_project(tmp_path / "p", ontology, {"w.yaml": wrapper}))
-    plan = str(project.explain("SELECT ?n { ?s :n ?n }"))
+    monkeypatch.setenv("A", str(write(tmp_path / "hush's [1]", {"a.parquet": parquet(id=[1])})))
+    files = {"w.yaml": wrapper("path: '${A}/a.parquet'", [])}
+    project = bolster.open(make_project(tmp_path / "p", ONTOLOGY, files))
+    plan = str(project.explain("SELECT ?n { ?s :id ?n }"))
     assert "${A}/a.parquet" in plan and "hush" not in plan
 
 
@@ -117,6 +113,16 @@ def test_spark_shows_no_token_or_key_even_in_part(monkeypatch):
     monkeypatch.setenv("KEY", "hush" * 200 + "\nhush")
     engine = on_spark(options={"spark.key": "${KEY}"})
     assert explained(Exception(expand("bad ${KEY}")), engine.concealed).cause == "Spark: bad ${KEY}"
+
+
+def test_spark_does_not_show_the_folder_of_a_wrapper(monkeypatch, tmp_path):
+    monkeypatch.setenv("A", str(write(tmp_path / "hush hush", {"a.csv": "id\n1\n"})))
+    files = {"w.yaml": wrapper("path: '${A}/a.csv'", [])}
+    root = make_project(tmp_path / "p", ONTOLOGY, files)
+    engine = on_spark(shared=(str(tmp_path),), min_size="0KB")
+    assert pin_shared([bolster.open(root)._workspace.wrapper("w")], (), root, engine, None)
+    said = Exception(f"[PATH_NOT_FOUND] {(tmp_path / 'hush hush/a.csv').as_uri()}")
+    assert explained(said, engine.concealed).cause == "No such file on Spark: file://${A}/a.csv"
 
 
 def test_a_variable_that_is_not_set_is_named(monkeypatch):

@@ -13,8 +13,7 @@ from typing import IO
 
 from bolster.errors import SourceError
 from bolster.model.wrapper import Wrapper
-from bolster.variables import concealed, expand
-from bolster.variables import unexpand as _unexpand
+from bolster.variables import concealed, expand, unexpand
 
 STATE_FOLDER = ".bolster"
 _MEMBER = re.compile(r"(.*\.zip)/(.+)", re.IGNORECASE)
@@ -48,9 +47,6 @@ def current_stamp(path: str | Path) -> Stamp | None:
         return None
 
 
-unexpand = concealed
-
-
 def is_glob(path: str) -> bool:
     return re.search(r"[*?\[]", path) is not None
 
@@ -60,7 +56,7 @@ def find_files(wrapper: Wrapper, root: Path) -> tuple[FileVersion, ...]:
     read, folder = wrapper.declaration.read, f"{root}/wrappers"
 
     def shown(name: str) -> str:
-        return _unexpand(name, read.path) if "$" in read.path else name
+        return unexpand(name, read.path) if "$" in read.path else name
 
     def is_wanted(name: str) -> bool:
         return not (read.exclude and is_excluded(shown(name), read.exclude))

@@ -48,6 +48,7 @@ class Engine:
         self.storage = Storage(root, state, own)
         self.spools = Spools(state / "tmp", limits.spool_bytes)
         self.passing = os.path.join(state, "tmp", "")  # where the files of one query lie
+        self.locations: set[str] = set()  # of the wrappers that Spark reads, as they are written
         self._link: Link | None = None
         self._lock = threading.Lock()
         self._sessions: set[Session] = set()
@@ -210,12 +211,12 @@ class Engine:
             threading.Thread(target=link.connection.close, daemon=True).start()
 
     def concealed(self, text: str) -> str:
-        """With ${NAME} for each variable that the settings name, and with no token or key."""
+        """With ${NAME} for each variable of the settings and wrappers, and with no token or key."""
         own, url = self.settings, self.settings.url or ""
         written = [url, own.staging or "", *own.shared, *map(str, own.options.values())]
         pieces = (*VARIABLE.split(url), *values_in([url]).values())
         tokens = (token for each in pieces for token in _TOKEN.findall(each))
-        return concealed(text, written, [*tokens, *self.storage.keys])
+        return concealed(text, [*written, *self.locations.copy()], [*tokens, *self.storage.keys])
 
     def close(self) -> None:
         """A driver stays until the process ends, for the next project."""

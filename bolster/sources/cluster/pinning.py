@@ -71,6 +71,7 @@ def _pin_source(
         if size <= cluster.settings.max_transfer_bytes:
             return {}
         raise too_large(f"the source {versions[0].source}", size, reason)
+    cluster.locations.update(each.declaration.read.location for each in versions)
     marked = partial(ClusterFile, cluster=cluster, handed={})
     return {
         wrapper: tuple(marked(f.path, f.name, f.base_name, f.stamp) for f in each)
