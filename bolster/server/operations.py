@@ -34,6 +34,8 @@ class Operation:
     def refuse_other_parameters(self) -> None:
         """A dry run that is misspelt, or asked of a route that has none, must not be a real one."""
         given = request.args if self.body else protocol.parameters()
+        if not self.body and request.get_json(silent=True):
+            raise InvalidInput("This request takes no JSON", "Put its parameters in the URL.")
         for name in given.keys() - {*self.parameters, "permit"}:
             listed = f"Its parameters are: {', '.join(self.parameters) or 'none'}."
             remedy = did_you_mean(name, self.parameters, listed)

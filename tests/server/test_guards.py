@@ -158,6 +158,11 @@ def test_what_was_meant_as_a_dry_run_is_never_a_real_one(client, method, path, s
     assert "is not a parameter" in response.json["cause"]
 
 
+def test_a_dry_run_that_is_asked_in_json_is_no_real_one(client):
+    response = client().post("/api/tune", headers=TOKEN, json={"dry_run": True})
+    assert (response.status_code, response.json["cause"]) == (400, "This request takes no JSON")
+
+
 def test_a_reader_does_not_see_what_others_have_asked(tmp_path):
     root = make_shop(tmp_path)
     workspace = Workspace(Folder(root), State(root), lambda *_: None)
