@@ -63,7 +63,7 @@ _LIGHT_BYTES = 128 * 2**20
 _NOT_LIGHT = """aggregate_function_rewriter aggregate_reuse column_lifetime common_aggregate
     common_subexpressions common_subplan compressed_materialization distinct_aggregate_rewrite
     cte_filter_pusher duplicate_groups empty_result_pullup expression_rewriter extension
-    filter_pullup grouping_sets in_clause join_elimination late_materialization
+    filter_pullup grouping_sets join_elimination late_materialization
     outer_join_simplification partial_aggregate_pushdown partitioned_execution projection_placement
     projection_pullup redundant_order_keys regex_range remote_pushdown reorder_filter
     row_group_pruner sampling_pushdown scalar_fn_pushdown self_join_aggregate
@@ -213,7 +213,7 @@ class Database:
             chosen = {
                 "threads": 1,
                 "async_threads": 0,
-                "disabled_optimizers": self.costly_optimizers(),
+                "disabled_optimizers": f"in_clause,{self.costly_optimizers()}",  # no joins for IN
                 "max_execution_time": round(LIGHT_SECONDS * 1000),
                 "memory_limit": f"{_LIGHT_BYTES}B",
                 "temp_directory": "",

@@ -10,13 +10,13 @@ from bolster.scheduler import Loop
 _INTERVAL = 10  # seconds
 _REST = 200  # times a pass's own work, at least, before the next
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these parameters
-_REUSED = 2**25  # bytes
+_LARGEST, _SPARE = 2**25, 2**24  # bytes: of a buffer that is reused; that each thread may keep
 
 
 def tidying() -> Loop:
     """Between its passes, buffers are reused. Touching new pages costs more than filling them."""
-    _ask_glibc("mallopt", _MMAP_THRESHOLD, _REUSED)
-    _ask_glibc("mallopt", _TRIM_THRESHOLD, 2 * _REUSED)
+    _ask_glibc("mallopt", _MMAP_THRESHOLD, _LARGEST)
+    _ask_glibc("mallopt", _TRIM_THRESHOLD, _SPARE)
     return Loop("memory", _tidy, _INTERVAL)
 
 

@@ -176,7 +176,7 @@ class Cycle:
         room = self.setting.budget - sum(map(self.size, wanted))
         unknown = self.flow.results.keys() - self._knowledge.sizes.keys()
         hopes = {n: room for n in unknown if room < self.size(n) <= _OVERESTIMATE * room}
-        if not hopes:
+        if not (hopes and routes):
             return False
         hoped = (choice := self.choice(hopes=hopes)).best()
         least = choice.gain(wanted) * (1 + _WORTH / len(routes))
