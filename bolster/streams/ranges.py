@@ -9,6 +9,7 @@ import numpy as np
 
 from bolster.errors import BolsterError
 from bolster.model.rules import EventType, Feed
+from bolster.sources.streams.reader import held_in
 from bolster.streams.jobs import OFFSET, TIME
 from bolster.streams.progress import BEGINNING
 from bolster.streams.reading import Events
@@ -32,7 +33,7 @@ class Range(ExitStack):
         self._events, self.stream = events, stream
         self._batch = batch  # its files last as long as it does
         self.start, self.stop, self.waiting = batch.start, batch.stop, batch.waiting
-        self.passed = batch.passed
+        self.passed, self.problems = batch.passed, [each for _, each in held_in(batch.prepared)]
         self._solutions: dict[EventType, Any] = {}
         self._admitted: dict[object, Admitted] = {}
         self._timings: dict[tuple[int, int, Clock], Timing] = {}

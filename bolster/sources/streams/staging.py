@@ -23,7 +23,7 @@ from bolster.sources.files import FileVersion
 from bolster.sources.json_layouts import Layouts, OtherTimes
 from bolster.sources.parse import NESTED, Unsettled
 from bolster.sources.piece import Piece
-from bolster.sources.problems import Problem
+from bolster.sources.problems import MOST_NAMED, Problem
 from bolster.sources.raw import Raw, Reading
 from bolster.sources.stage import Routine, routine, stage
 from bolster.sources.streams import lines
@@ -153,7 +153,8 @@ class Terms:
             if reader:
                 own.setdefault(reader, []).append(group)
             if problem:
-                problems.append(replace(problem, first=_first(group), count=len(group)))
+                named = tuple(group[ROW_COLUMN][:MOST_NAMED].to_pylist())
+                problems.append(replace(problem, first=named[0], count=len(group), offsets=named))
             elif reader:
                 self._learn(reader, group["json"][0].as_py())
         for wrapper, parts in own.items():
