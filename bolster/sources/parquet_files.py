@@ -97,16 +97,19 @@ def _with_nan(
     Most writers leave NaN out of a column's bounds, from which the engine takes it that there is
     none. Told otherwise, it gives NaN as the greatest value of every such column.
     """
+    source = _records(reading, read_parquet([path], with_nan=True), steps)
+    rows = f"(SELECT {', '.join(items)} FROM {source})"
+    return source if has_nan(reading, rows, columns) else None
+
+
+def has_nan(reading: Reading, rows: str, columns: Iterable[RawColumn]) -> bool:
     tests = [
         f"isnan({each.sql})" if each.type in _FLOATING else f"contains({each.sql}::VARCHAR, 'nan')"
         for each in columns
         if any(name in each.type for name in _FLOATING)
     ]
-    if not tests:
-        return None
-    source = _records(reading, read_parquet([path], with_nan=True), steps)
-    found = f"FROM (SELECT {', '.join(items)} FROM {source}) WHERE {sql.or_(*tests)}"
-    return source if reading.session.rows(f"SELECT 1 {found} LIMIT 1") else None
+    found = f"SELECT 1 FROM {rows} WHERE {sql.or_(*tests)} LIMIT 1"
+    return bool(tests and reading.session.rows(found))
 
 
 def _exact_copy(reading: Reading, path: str, wanted: list[str]) -> str | None:

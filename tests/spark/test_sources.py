@@ -4,12 +4,13 @@ import datetime as dt
 import gzip
 import shutil
 from decimal import Decimal
+from itertools import product
 
 import pytest
 
 from bolster.sources.cluster.staging import Stager
 from tests.spark.shared import opened, outcome, parquet, wrapper
-from tests.support import write
+from tests.support import rows, write
 
 pytestmark = pytest.mark.spark
 SKIP = "on_bad_row: skip\non_bad_value: skip"
@@ -59,6 +60,17 @@ def test_rows_are_counted_across_the_splits_of_a_file(tmp_path, spark_toml):
     toml = spark_toml + 'options = {"spark.sql.files.maxPartitionBytes" = 3000}\n'
     error, _ = same(tmp_path, toml, "a.csv", files, ["price"])
     assert "a.csv, row 700: column 'price' has 'x'" in error and "1 more row" in error
+
+
+def test_nan_in_parquet_is_in_no_range_on_either_engine(tmp_path, spark_toml):
+    data = parquet(id=[1, 2, 3], extra=[1.5, float("nan"), 7.5])
+    files = {"a.parquet": data, "w.yaml": wrapper("path: a.parquet", ["extra"])}
+    query = "SELECT ?id {{ ?s :id ?id ; :extra ?x FILTER({}) }} ORDER BY ?id"
+    expected = {"?x < 1e2": [1, 3], "?x >= 0e0": [1, 3], "!(?x < 1e2)": [2], "?x != ?x": [2]}
+    with opened(tmp_path, spark_toml, files) as project:
+        for engine, test in product(("duckdb", "spark"), expected):
+            found = rows(project.query(query.format(test), engine=engine))
+            assert [n for (n,) in found] == expected[test], (engine, test)
 
 
 def test_json_lines_keep_every_digit(tmp_path, spark_toml):

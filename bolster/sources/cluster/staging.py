@@ -79,14 +79,15 @@ class Stager:
     def piece(
         self, types: Mapping[str, str], forms: Mapping[str, str], folder: Callable[[], str]
     ) -> tuple[Piece, list[Part]]:
-        """Parquet stays where it is. Other rows are written, typed, to the `folder`."""
+        """Parquet stays where it is, unless its bounds may hide NaN. Other rows go to `folder`."""
         with self._read(forms) as (session, reading, raw):
             piece = _blaming(lambda rows: stage(reading, rows, types, Path()), raw)
             if piece.problems and len(self._batch) > 1:
                 raise OneByOne
             if not piece.in_place:
                 return piece, []
-            if self._wrapper.format == "parquet":
+            is_parquet, columns = self._wrapper.format == "parquet", raw.columns.values()
+            if is_parquet and not parquet_files.has_nan(reading, raw.source, columns):
                 # Refused now, and not by each query.
                 values = [column for each in piece.cells for column in each.sql]
                 source = read_parquet([self._batch[0].path])
