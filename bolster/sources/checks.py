@@ -8,7 +8,7 @@ from bolster.model.views import Attribute
 from bolster.model.wrapper import KeyedValues
 from bolster.sources.columns import Layers
 from bolster.sources.parse import Parsed
-from bolster.sources.problems import Category, Problem, counted, quoted
+from bolster.sources.problems import MOST_NAMED, Category, Problem, counted, quoted
 from bolster.sql import text as sql
 
 _EXAMPLES = 40
@@ -37,8 +37,9 @@ class Check:
         shown = sql.cast(self.shown, "VARCHAR")
         first = [f"min({ROW_COLUMN})", f"arg_min({shown}, {ROW_COLUMN})"]
         usual = f"approx_top_k(left({shown}, 80), {_EXAMPLES})"
-        row, value, examples = layers.measure(
-            [*first, usual], sql.and_(self.failed, where or sql.TRUE)
+        named = f"min({ROW_COLUMN}, {MOST_NAMED})" if layers.is_numbered else "NULL"
+        row, value, examples, offsets = layers.measure(
+            [*first, usual, named], sql.and_(self.failed, where or sql.TRUE)
         )
         cause = f"{self.before}{quoted(value)}{self.after}"
         if not layers.is_numbered:  # a stream's are named once all are counted
@@ -53,6 +54,7 @@ class Check:
             file=file,
             count=count,
             first=row if layers.is_numbered else None,
+            offsets=tuple(offsets or ()),
         )
 
 

@@ -1,6 +1,6 @@
 """What staging found wrong. Whether it fails a query depends on what that query needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bolster.errors import DiskFull, SourceError
@@ -10,6 +10,7 @@ from bolster.model.wrapper import Wrapper
 Category = Literal[
     "bad_value", "bad_row", "missing_key", "suspect", "unfit", "unmatched", "unreadable"
 ]
+MOST_NAMED = 2**14  # events of a stream that one problem names
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,7 @@ class Problem:
     file: str | None = None
     count: int = 1  # of rows
     first: int | None = None  # in a stream: the offset of the first event that has it
+    offsets: tuple[int, ...] = field(default=(), compare=False, repr=False)  # of MOST_NAMED at most
 
     def skipped_by(self, wrapper: Wrapper) -> bool:
         if self.agreed is not None:

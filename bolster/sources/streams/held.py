@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from bolster.model.wrapper import Wrapper
 from bolster.sources.cache import lasting_digest
-from bolster.sources.problems import Problem, counted
+from bolster.sources.problems import MOST_NAMED, Problem, counted
 
 UNREAD = "\0"  # starts the `file` of a problem with events that no version reads
 _FEW, _SHARE = 3, 0.01  # of the events since the first of them, up to which they are strays
@@ -39,7 +39,8 @@ def merged(problems: Iterable[Problem]) -> list[Problem]:
         key = (reason_of(each), each.attributes, each.agreed) if each.first is not None else each
         if (earlier := found.get(key)) and each.first is not None:
             examples = tuple(dict.fromkeys((*earlier.examples, *each.examples)))[:_EXAMPLES]
-            each = replace(earlier, count=earlier.count + each.count, examples=examples)
+            count, offsets = earlier.count + each.count, earlier.offsets + each.offsets
+            each = replace(earlier, count=count, examples=examples, offsets=offsets[:MOST_NAMED])
         found[key] = each
     return list(found.values())
 
