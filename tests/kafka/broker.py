@@ -43,6 +43,7 @@ class Broker:
     def __init__(self, folder: Path):
         self.address, self.process = f"127.0.0.1:{free_port()}", None
         self._settings, self._log = folder / "server.properties", folder / "broker.log"
+        self.data = folder / "data"
         self._settings.write_text(
             _SETTINGS.format(address=self.address, controller=free_port(), folder=folder)
         )

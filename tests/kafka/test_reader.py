@@ -179,6 +179,56 @@ def test_a_topic_that_is_made_anew_under_the_reader_is_read_from_its_start(plant
     assert "made anew" in alert and own.logged() == [0, 1, 2, 3, 4]
 
 
+def test_a_partition_that_is_cut_back_is_read_from_the_cut(tmp_path, broker, name):
+    """The broker loses the end of its files, as in a power failure."""
+    regrown, plants, sizes = {"watched": 5, "past": 5, "short": 1, "level": 3}, {}, {}
+    for case in regrown:
+        broker.create(topic := f"{name}-{case}")
+        own = plants[case] = Plant(tmp_path / case, broker, topic)
+        own.send([0, 1])
+        (file,) = broker.data.glob(f"{topic}-0/*.log")
+        sizes[file] = file.stat().st_size
+        own.send([2, 3, 4])
+        own.read()
+    broker.create(name)
+    whole = Plant(tmp_path / "whole", broker, name)
+    whole.send([0, 1])
+    with plants["watched"].reading(), whole.reading():  # they look only once it has grown again
+        plants["watched"].catch_up()
+        whole.catch_up(2)
+        broker.kill()
+        for file, size in sizes.items():
+            os.truncate(file, size)
+        broker.start()
+        for case, count in regrown.items():
+            plants[case].send(range(10, 10 + count))
+        whole.send([2])
+        plants["watched"].catch_up(10)
+        whole.catch_up(3)
+    for case, own in plants.items():
+        own.read()
+        assert own.logged() == [*range(5), *range(10, 10 + regrown[case])]
+        (alert,) = own.alerts()
+        assert "partition 0 was cut back from offset 5 to 2" in alert
+    assert (whole.logged(), whole.alerts()) == ([0, 1, 2], [])
+
+
+def test_a_topic_that_is_made_anew_is_noticed_where_topics_have_no_id(
+    plant, broker, name, monkeypatch
+):
+    monkeypatch.setattr("bolster.sources.streams.kafka_client.Cluster.topic", lambda *_: (0, 1))
+    broker.create(name)
+    own = plant()
+    own.send([0, 1])
+    own.read()
+    broker.delete(name)
+    broker.create(name)
+    own.send([2, 3, 4])
+    own.read()
+    (alert,) = own.alerts()
+    assert "cut back from offset 2 to 0" in alert and own.logged() == [0, 1, 2, 3, 4]
+
+
 def test_latest_skips_only_what_was_there_at_first_and_new_partitions_are_read(plant, broker, name):
     from confluent_kafka.admin import NewPartitions
 

@@ -7,6 +7,7 @@ begins again from what the log has.
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from bolster.catalog.store import now
 from bolster.errors import BolsterError, Busy, SourceError
 from bolster.model.stream_keys import StreamKeys
 from bolster.sources.streams.kafka_client import Cluster
+from bolster.sources.streams.kafka_cuts import Mark, Probe
 from bolster.sources.streams.kafka_merge import GRACE, Merge, Numbers
 from bolster.sources.streams.streams import Streams
 
@@ -97,6 +99,7 @@ class _Reading:
             cause = f"Kafka at {keys.brokers} has no topic {keys.topic}"
             raise SourceError(cause, "Make it, or correct read.topic.")
         self._found, self._checked = found, float("-inf")
+        self._marks: dict[int, Mark] = {}  # of the last message that was read of each partition
         self._merge = Merge(self._begin(keys.start))
         self._passed: list[bytes] = []  # by the merge, and not yet taken by the log
         self._fetched: set[int] = set()
@@ -105,29 +108,52 @@ class _Reading:
 
     def _begin(self, start: str) -> dict[int, int]:
         """Where each partition is read from. That is logged together with what it passes over."""
-        (id, count), topic = self._found, self._topic
+        count, topic = self._found[1], self._topic
         position = self._streams.log(self._name).position
         self._stored: Any = position.get(topic)
         lost: list[str] = []
         starts = self._cluster.starts(topic, range(count))
         ends = self._cluster.ends(topic, range(count), committed=False)
-        if self._stored is None:
-            is_all = start == "earliest"
-            offsets = starts if is_all else self._cluster.ends(topic, range(count), committed=True)
-        else:
-            offsets = dict.fromkeys(range(count), 0) | dict(enumerate(self._stored["offsets"]))
-            is_shorter = len(offsets) > count or any(offsets[n] > ends[n] for n in ends)
-            if self._stored["id"] != id or (is_shorter and not id):
-                lost, offsets = ["it was made anew, and is read from its start"], starts
+        with self._probe() as probe:
+            if self._stored is None:
+                is_all = start == "earliest"
+                offsets = starts if is_all else self._cluster.ends(topic, starts, committed=True)
             else:
-                lost = list(_gaps(offsets, starts, ends))
-                offsets = {n: min(max(offsets[n], starts[n]), ends[n]) for n in range(count)}
+                offsets, lost = self._resumed(probe, starts, ends)
+            unmarked = {n: at - 1 for n, at in offsets.items() if n not in self._marks}
+            self._marks |= probe.marks({n: at for n, at in unmarked.items() if at >= starts[n]})
         if self._cluster.topic(topic) != self._found:
             raise _Outdated
         told = f"Events of the topic {topic} may be lost, as was found at {now()}: "
         kept = [*losses(position), f"{told}{'; '.join(lost)}."][-_MOST_LOSSES:]
         self._append([], offsets, {_LOSSES: kept} if lost else {})
         return offsets
+
+    def _probe(self) -> closing[Probe]:
+        return closing(Probe(self._cluster, self._topic))
+
+    def _resumed(
+        self, probe: Probe, starts: dict[int, int], ends: Mapping[int, int]
+    ) -> tuple[dict[int, int], list[str]]:
+        """The offsets from which to go on, and what has become of the topic since."""
+        offsets = dict.fromkeys(starts, 0) | dict(enumerate(self._stored["offsets"]))
+        if self._stored["id"] != self._found[0] or len(offsets) > len(starts):
+            return starts, ["it was made anew, and is read from its start"]
+        marks = {int(n): Mark(*each) for n, each in self._stored.get("marks", {}).items()}
+        cuts = probe.cuts(marks, starts, ends)
+        self._marks = {n: each for n, each in marks.items() if n not in cuts}
+        kept = {n: min(offsets[n], cuts.get(n, end)) for n, end in ends.items()}
+        return {n: max(kept[n], starts[n]) for n in kept}, list(_gaps(offsets, starts, kept))
+
+    def _note_marks(self, lasts: Mapping[int, Any]) -> None:
+        """Under a new leader, what was read before may be gone."""
+        marks = {number: Mark.of(each) for number, each in lasts.items()}
+        known = self._marks.items()
+        if led := {n: old for n, old in known if n in marks and old.epoch != marks[n].epoch}:
+            with self._probe() as probe:
+                if probe.cuts(led, self._cluster.starts(self._topic, led), self._ends()):
+                    raise _Outdated
+        self._marks |= marks
 
     def _ends(self) -> dict[int, int]:
         """With what open transactions have written: it may come before all that waits."""
@@ -174,7 +200,11 @@ class _Reading:
     def _append(
         self, values: list[bytes], offsets: Mapping[int, int], more: dict[str, Any]
     ) -> None:
-        own = {"id": self._found[0], "offsets": [offsets[n] for n in sorted(offsets)]}
+        own: dict[str, Any] = {
+            "id": self._found[0],
+            "offsets": [offsets[n] for n in sorted(offsets)],
+        }
+        own["marks"] = {str(number): list(each) for number, each in self._marks.items()}
         if own != self._stored or more:
             self._streams.append(self._name, values, position={self._topic: own, **more})
             self._stored = own
@@ -205,6 +235,7 @@ class _Reading:
         partitions = self._merge.partitions
         values: dict[int, list[bytes]] = defaultdict(list)
         offsets: dict[int, list[int]] = defaultdict(list)
+        lasts: dict[int, Any] = {}
         with self._cluster.asking():
             for message in self._messages():
                 number, offset, error = message.partition(), message.offset(), message.error()
@@ -213,6 +244,7 @@ class _Reading:
                         partitions[number].next = offset + 1
                         values[number].append(message.value() or b"")
                         offsets[number].append(offset)
+                        lasts[number] = message
                 elif error.name() == "_PARTITION_EOF":
                     partitions[number].next = max(partitions[number].next, offset)
                 elif error.name() == "_AUTO_OFFSET_RESET":
@@ -221,6 +253,7 @@ class _Reading:
                     raise self._cluster.kafka.KafkaException(error)
         if not (flat := [value for own in values.values() for value in own]):
             return
+        self._note_marks(lasts)
         times = times_of(flat) if len(partitions) > 1 else np.zeros(len(flat), np.int64)
         clock = time.time_ns() // 1000
         for number, own in values.items():
@@ -229,10 +262,11 @@ class _Reading:
 
 
 def _gaps(
-    offsets: Mapping[int, int], starts: Mapping[int, int], ends: Mapping[int, int]
+    offsets: Mapping[int, int], starts: Mapping[int, int], kept: Mapping[int, int]
 ) -> Iterator[str]:
+    """`kept` has the offset up to which each partition is as it was read."""
     for number, start in sorted(starts.items()):
         if (offset := offsets[number]) < start:
             yield f"offsets {offset} to {start - 1} of partition {number} were deleted unread"
-        elif offset > ends[number]:
-            yield f"partition {number} was cut back from offset {offset} to {ends[number]}"
+        elif offset > kept[number]:
+            yield f"partition {number} was cut back from offset {offset} to {kept[number]}"
