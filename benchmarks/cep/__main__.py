@@ -2,6 +2,7 @@
 
 python -m benchmarks.cep [--events 3000000] [--mix dense] [--rules ...] [--engines ...]
 python -m benchmarks.cep --endure 100000000
+python -m benchmarks.cep --floor
 
 Each engine is warmed up, takes events as fast as it can, and then takes them at a fixed rate. Time
 runs until a match reaches this process. Bolster logs each event durably, and checkpoints its state
@@ -14,6 +15,7 @@ from contextlib import AbstractContextManager
 
 from benchmarks.cep import engines
 from benchmarks.cep.endurance import endure
+from benchmarks.cep.floor import floor
 from benchmarks.cep.race import Result, Stages, race
 from benchmarks.cep.workload import MIXES, RULES
 
@@ -55,7 +57,11 @@ def main() -> int:
     parser.add_argument(
         "--endure", type=int, metavar="EVENTS", help="watch Bolster's state instead"
     )
+    parser.add_argument("--floor", action="store_true", help="only log and parse the events")
     options = parser.parse_args()
+    if options.floor:
+        print(f"{floor(options.events):,.0f} events a second")
+        return 0
     if options.endure:
         return int(not endure(options.rules, options.endure))
     stages = Stages(options.events, options.bursts, options.rate, options.seconds, options.mix)
