@@ -45,7 +45,7 @@ def rules(seed: int, skew: str) -> dict[str, str]:
         span = SPANS[skew](chance)
         usual = span * 1000 * _WEIGHTS[first] / sum(_WEIGHTS) / DEVICES
         body = shape.format(span=span, least=round(usual + 3 * usual**0.5 + 1))
-        made[f"r{number:02}"] = f"events:\n{events}by: device\nidle: never\n{body}\n"
+        made[f"r{number:02}"] = f"events:\n{events}by: device\nidle: never\nlateness: 0\n{body}\n"
     return made
 
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -108,7 +109,8 @@ class _Reader:
         )
         conditions = (*keys.where, *filter(None, [keys.having]))
         said = (self._summary(), conditions, message, keys.description)
-        return Rule(name, self._path, self._feed(used), detection, *said, self._lines)
+        feed = _fitted(self._feed(used), detection)
+        return Rule(name, self._path, feed, detection, *said, self._lines)
 
     def _prefixes(self) -> tuple[tuple[str, str], ...]:
         """Only those in use, so that another prefix in the ontology makes no other rule."""
@@ -263,6 +265,18 @@ class _Reader:
         assert self._keys.window is not None
         with self._at("window"):
             return {"window": _window(self._keys.window)}
+
+
+def _fitted(feed: Feed, detection: p.Detection) -> Feed:
+    """With what the order of events matters for."""
+    match detection:
+        case p.Recognition(pattern=pattern):
+            return replace(feed, is_orderless=p.is_one_event(pattern))
+        case p.Aggregation(window=p.Tumbling(size)):
+            return replace(feed, windows=(size, size))
+        case p.Aggregation(window=p.Sliding(size, slide)):
+            return replace(feed, windows=(size, slide))
+    return feed
 
 
 def _window(keys: WindowKeys) -> p.Window:

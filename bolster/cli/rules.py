@@ -69,6 +69,8 @@ def _why_missing(rule: dict[str, Any], has_matches: bool) -> Iterator[str]:
         yield f"It left out {_count(rule['late'], 'late event')}: see `bolster rules show {name}`."
     if rule["passed"]:
         yield f"It left out {_count(rule['passed'], 'unreadable event')}: see `bolster streams`."
+    if rule["incomplete"]:
+        yield f"It left out {_count(rule['incomplete'], 'window')} whose first events it lacks."
     if not (has_matches or rule["error"]):
         yield (
             f"It has read {_count(rule['events'], 'event')} since it began. `bolster rules test "
@@ -82,6 +84,7 @@ def _count(number: int, one: str, many: str = "") -> str:
 
 def _counts(found: dict[str, Any], matches: int) -> str:
     troubles = {"late": "late", "passed": "unreadable", "lag": "unread"}
+    troubles |= {"waiting": "waiting for earlier ones", "incomplete": "left out as incomplete"}
     told = [_count(found["events"], "event"), _count(matches, "match", "matches")]
     told += [f"{found[key]:,} {word}" for key, word in troubles.items() if found.get(key)]
     return ", ".join(told)
@@ -105,7 +108,8 @@ def _print_rule(rule: dict[str, Any]) -> None:
     print(f"   Lateness: {rule['lateness']:g} s")
     print(f"   State: {_count(rule['state_bytes'], 'byte')}")
     for each in rule["late_events"]:
-        why = f"behind {each['watermark']}" if each["reason"] == "behind" else "ahead of the clock"
+        why = "ahead of the clock" if each["reason"] == "ahead" else f"behind {each['watermark']}"
+        why = f"held aside until it was {why}" if each["reason"] == "held" else why
         print(printable(f"   Late: {each['stream']} {each['offset']}, at {each['time']}, {why}"))
 
 

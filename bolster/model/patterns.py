@@ -165,3 +165,11 @@ def walk(pattern: Pattern) -> Iterator[Pattern]:
                 yield from walk(each)
         case Repeat(part) | Within(part):
             yield from walk(part)
+
+
+def is_one_event(pattern: Pattern) -> bool:
+    """Whether that is all that a match has, or looks at."""
+    return all(
+        isinstance(each, Step | Choice) or (isinstance(each, Sequence) and len(each.parts) == 1)
+        for each in walk(pattern)
+    )

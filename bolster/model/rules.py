@@ -27,8 +27,10 @@ class Feed:
     lateness: int | None = 0  # how far an event may be behind its stream's newest; None: any way
     idle: int | None = IDLE  # the silence after which a stream's time follows the clock
     from_start: bool = False  # whether it begins with the oldest event that is kept
-    adapts_lateness: bool = False  # none was given, so that it follows the stream's disorder
+    adapts_lateness: bool = False  # none was given, so that events wait for a while after they came
     adapts_idle: bool = False  # none was given, so that it is longer while history comes in
+    windows: tuple[int, int] | None = None  # the size and the slide, if they are windows of time
+    is_orderless: bool = False  # each match is one event, whatever came before it
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,12 @@ import numpy as np
 
 from bolster.model.rules import Feed
 from bolster.settings.rules import Rules
-from bolster.streams.jobs import OFFSET, TIME, Batch
+from bolster.sources.streams.log import Expired
+from bolster.streams import arrivals
+from bolster.streams.jobs import Batch
 from bolster.streams.progress import (
     BEGINNING,
+    LATE_KEPT,
     Cursor,
     Late,
     Progress,
@@ -23,9 +26,10 @@ from bolster.streams.progress import (
 )
 from bolster.streams.ranges import Range
 from bolster.streams.reading import Events
-from bolster.streams.timing import Clock, slack_for
+from bolster.streams.rereading import Past
+from bolster.streams.strays import with_strays
+from bolster.streams.timing import Clock
 
-_LATE_KEPT = 100
 _TABLES = 2  # whole batches that a round may hold
 _FEWEST = 10_000  # events that it may always take
 
@@ -55,7 +59,16 @@ class Round(ExitStack):
         self._most = min(settings.batch, max(_TABLES * settings.batch // types, _FEWEST))
         now = time.time_ns() // 1000
         self._clock = Clock(now, now + round(settings.max_ahead * 1e6))
+        self.past = Past(events, self._clock)
         self._ranges: dict[tuple[str, int], Range] = {}
+        self._receipts: dict[tuple[str, int], int] = {}
+
+    def _came(self, stream: str, offset: int) -> int:
+        if (key := (stream, offset)) not in self._receipts:
+            self._receipts[key] = self._clock.now
+            with suppress(Expired):
+                self._receipts[key] = round(self._events.streams.log(stream).received(offset) * 1e6)
+        return self._receipts[key]
 
     def _range(self, stream: str, start: int) -> Range:
         start = max(start, self._events.streams.log(stream).start)
@@ -66,6 +79,14 @@ class Round(ExitStack):
             )
         return self._ranges[stream, start]
 
+    def first_time(self, feed: Feed, progress: Progress) -> int | None:
+        """The least of the events that are read next."""
+        names = next_to_read(progress.cursors, self._ends, feed)
+        parts = (self._range(name, progress.cursors[name].offset).times for name in names)
+        times = np.concatenate([np.empty(0, np.int64), *parts])
+        times = times[(times > BEGINNING) & (times <= self._clock.horizon)]
+        return int(times.min()) if len(times) else None
+
     def next(self, feed: Feed, progress: Progress, quiet: Quiet) -> Next:
         tables: dict[str, list[Any]] = defaultdict(list)
         waiting, before = None, progress.watermark
@@ -74,6 +95,9 @@ class Round(ExitStack):
             waiting = waiting or part.waiting
             if part.stop > progress.cursors[stream].offset:
                 progress = self._taken(part, feed, progress, tables)
+        if any(each.arrivals for each in progress.cursors.values()):
+            cursors = {name: self._ripened(name, c, quiet) for name, c in progress.cursors.items()}
+            progress = replace(progress, cursors=cursors)
         watermark = watermark_of(progress, quiet)
         progress = replace(progress, watermark=watermark)
         is_due = progress.due is not None and progress.due <= watermark and watermark > before
@@ -82,54 +106,49 @@ class Round(ExitStack):
         events = {name: _united(each) for name, each in tables.items()}
         return Next(progress, Batch(events, watermark, len(progress.cursors) == 1), waiting)
 
+    def _ripened(self, stream: str, cursor: Cursor, quiet: Quiet) -> Cursor:
+        has_unread = cursor.arrivals and cursor.offset < self._ends.get(stream, 0)
+        now = self._came(stream, cursor.offset) if has_unread else self._clock.now
+        return arrivals.ripened(cursor, now, quiet, not has_unread and stream in quiet.stalled)
+
     def _taken(
         self, part: Range, feed: Feed, progress: Progress, tables: dict[str, list[Any]]
     ) -> Progress:
         cursor = progress.cursors[part.stream]
         mark, refused = max(cursor.mark, progress.watermark), []
+        least = arrivals.earliest(feed, mark) if feed.adapts_lateness else mark
         for name, type in feed.types.items():
-            admitted = part.admitted(type, feed, mark, cursor.last, self._clock)
-            if (table := _unseen(admitted.table, cursor)) is not None:
-                tables[name].append(table)
+            admitted = part.admitted(type, feed, least, cursor.last, self._clock)
+            if admitted.table is not None:
+                tables[name].append(admitted.table)
             refused.append(admitted.late)
-        late = np.concatenate(refused)
-        late = late[late[:, 0] >= cursor.seen]
-        late = late[np.unique(late[:, 0], return_index=True)[1]] if len(late) else late
-        shown = (Late(part.stream, *each) for each in late[-_LATE_KEPT:].tolist())
+        if len(late := np.concatenate(refused)):
+            late = late[np.unique(late[:, 0], return_index=True)[1]]
+            shown = (Late(part.stream, *each) for each in late[-LATE_KEPT:].tolist())
+            progress = progress.with_late(len(late), shown)
+        moved = self._moved(replace(cursor, mark=mark), part, feed)
         return replace(
             progress,
-            cursors={
-                **progress.cursors,
-                part.stream: self._moved(replace(cursor, mark=mark), part, feed),
-            },
+            cursors={**progress.cursors, part.stream: moved},
             silence=0,
-            events=progress.events + max(part.stop - max(part.start, cursor.seen), 0),
+            events=progress.events + part.stop - part.start,
             passed=progress.passed + part.passed + part.start - cursor.offset,
-            late=progress.late + len(late),
-            latest_late=(*progress.latest_late, *shown)[-_LATE_KEPT:],
         )
 
     def _moved(self, cursor: Cursor, part: Range, feed: Feed) -> Cursor:
-        """Past the range. A lateness that adapts grows when an event was a little too late."""
+        """Past the range."""
         if (lateness := feed.lateness) is None:
             return replace(cursor, offset=part.stop)
-        timing, slack = part.timing(cursor.last, lateness, self._clock), 0
-        if feed.adapts_lateness:
-            missed = part.times[(part.times < cursor.mark) & (part.times > BEGINNING)]
-            lateness = slack = max(cursor.slack, slack_for(cursor.newest - missed))
-            if part.stop < self._ends[part.stream] and not part.waiting:  # more of the same follow
-                lateness = max(slack, slack_for(timing.newest[1:] - part.times))
+        if part.passed and self._wait:
+            cursor = with_strays(cursor, part, feed, self.past)
+        timing = part.timing(cursor.last, lateness, self._clock)
         newest = max(cursor.newest, int(timing.newest[-1]))
-        moved = replace(cursor, offset=part.stop, mark=max(cursor.mark, newest - lateness))
-        return replace(moved, newest=newest, last=timing.last, slack=slack)
-
-
-def _unseen(table: Any, cursor: Cursor) -> Any:
-    """Without the events that the job had looked at before it was edited. None if that is all."""
-    if table is None or cursor.offset >= cursor.seen:
-        return table
-    offsets, times = table[OFFSET].to_numpy(), table[TIME].to_numpy()
-    return table.filter((offsets >= cursor.seen) | (times >= cursor.seen_time)) or None
+        if feed.adapts_lateness and not feed.is_orderless:
+            came = self._came(part.stream, part.start), self._came(part.stream, part.stop - 1)
+            cursor = arrivals.arrived(cursor, part.times, newest, came)
+        else:
+            cursor = replace(cursor, mark=max(cursor.mark, newest - lateness))
+        return replace(cursor, offset=part.stop, newest=newest, last=timing.last)
 
 
 def _united(tables: list[Any]) -> Any:

@@ -5,11 +5,12 @@ All times are microseconds since 1970 in UTC.
 
 import logging
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from bolster.errors import BolsterError, EngineError
+from bolster.model.patterns import Detection
 from bolster.model.rules import Feed
 
 log = logging.getLogger("bolster")
@@ -55,8 +56,8 @@ class Job:
     feed: Feed
     operator: Operator
     layout: str = ""  # it is stored with the matches
-    # Of a state's events from some time on, the first offset for each `stream_number`.
-    first_offsets: Callable[[State, int], Mapping[int, int]] | None = None
+    detection: Detection | None = None  # of a rule
+    shape: str = ""  # rules with the same one hold the same events
 
     @property
     def key(self) -> str:
@@ -87,6 +88,13 @@ def perform(task: Task) -> Step | BolsterError:
     except Exception as error:
         log.exception("The %s %s failed", task.job.kind, task.job.name)
         return EngineError(f"It failed on its events: {error}", "Check the types of its values.")
+
+
+def stepped(job: Job, state: State, batch: Batch) -> Step:
+    """In this thread. It raises what `perform` would give."""
+    if isinstance(step := perform(Task(job, state, batch)), BolsterError):
+        raise step
+    return step
 
 
 class Here:

@@ -1,14 +1,24 @@
 """How far a job has come in its streams, and how its event time goes on."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 from bolster.model.rules import Feed
 
 BEGINNING = -(2**62)  # before any event's time
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LATE_KEPT = 100
+
+
+class Arrival(NamedTuple):
+    """Events that wait together."""
+
+    first: int  # their first offset
+    came: int  # when the log received the last
+    newest: int  # the stream's time after them
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,11 +28,21 @@ class Cursor:
     mark: int = BEGINNING  # the stream's own watermark
     newest: int = BEGINNING  # of the times that were believed
     last: int = BEGINNING  # the time of the event before it
-    slack: int = 0  # the lateness that the stream has shown, for a job that gives none
-    # An edited job reads again what waited for the watermark. It has dealt with those events that
-    # are both before the offset `seen` and before `seen_time`.
-    seen: int = 0
-    seen_time: int = BEGINNING
+    begun: int | None = None  # its first offset, unless that is where the job was enrolled
+    # These two are for a job that gives no lateness.
+    slack: int = (
+        0  # how long events must wait, if the stream has shown that to be longer than usual
+    )
+    arrivals: tuple[Arrival, ...] = ()
+    strays: str = ""  # the held events that were passed, packed
+    findings: str = ""  # for which they were last seen to be unreadable
+
+    @classmethod
+    def of(cls, data: dict[str, Any]) -> "Cursor":
+        """Earlier versions wrote further members."""
+        own = {name: each for name, each in data.items() if name in cls.__slots__}
+        own["arrivals"] = tuple(Arrival(*each) for each in own.get("arrivals", ()))
+        return cls(**own)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +51,7 @@ class Late:
     offset: int
     time: int
     watermark: int
+    was_held: bool = False  # it came in time, but could not be read then
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +68,17 @@ class Progress:
     passed: int = 0  # that could not be read
     late: int = 0
     latest_late: tuple[Late, ...] = ()
+    shape: str = ""  # that of the job with this identity
+    is_new: bool = False  # it has yet to look for the earlier events of its first windows
+    whole_from: int = BEGINNING  # a window that starts earlier may lack events
+    incomplete: int = 0  # such windows, which were not reported
+    # A match that starts by the first time may repeat one that was stored since the second.
+    reread_until: int = BEGINNING
+    reread_since: float = 0.0  # in seconds
+
+    def with_late(self, count: int, latest: Iterable[Late]) -> "Progress":
+        shown = (*self.latest_late, *latest)[-LATE_KEPT:]
+        return replace(self, late=self.late + count, latest_late=shown)
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))
@@ -54,7 +86,7 @@ class Progress:
     @classmethod
     def loads(cls, text: str) -> "Progress":
         data = json.loads(text)
-        cursors = {name: Cursor(**each) for name, each in data["cursors"].items()}
+        cursors = {name: Cursor.of(each) for name, each in data["cursors"].items()}
         late = tuple(Late(**each) for each in data["latest_late"])
         return cls(**data | {"cursors": cursors, "latest_late": late})
 
@@ -64,7 +96,8 @@ class Quiet:
     streams: frozenset[str] = frozenset()  # those that have been silent for over `idle`
     idle: int = 0
     length: int = 0  # for how long all of the job's streams have been, if they are
-    paused: frozenset[str] = frozenset()  # those that have been for longer than their slack
+    stalled: frozenset[str] = frozenset()  # those that may have events which cannot come in
+    uptime: int = -BEGINNING  # for how long producers have been able to send
 
 
 def next_to_read(cursors: Mapping[str, Cursor], ends: Mapping[str, int], feed: Feed) -> list[str]:
@@ -81,12 +114,9 @@ def watermark_of(progress: Progress, quiet: Quiet) -> int:
     """A silent stream's time follows the others' at a distance, which its next event may need.
 
     If all are silent, time goes on by the clock. It then moves only when something falls due, so
-    that a pause makes no event late in vain. A stream's slack is over once it has paused that long.
+    that a pause makes no event late in vain.
     """
-    marks = {
-        name: max(each.mark, each.newest) if name in quiet.paused else each.mark
-        for name, each in progress.cursors.items()
-    }
+    marks = {name: each.mark for name, each in progress.cursors.items()}
     furthest = max(marks.values(), default=BEGINNING)
     if marks.keys() - quiet.streams:
         own = (max(m, furthest - quiet.idle) if n in quiet.streams else m for n, m in marks.items())

@@ -7,22 +7,26 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from bolster.errors import BolsterError, EngineError, InvalidInput, StateError
 from bolster.settings.rules import Rules
+from bolster.streams import arrivals, resuming
 from bolster.streams.feeding import Next, Round
-from bolster.streams.jobs import Here, Host, Job, Step, Task
+from bolster.streams.jobs import Batch, Here, Host, Job, Step, Task, perform
 from bolster.streams.lanes import LANES
-from bolster.streams.matches import in_parts
-from bolster.streams.progress import Quiet, watermark_of
+from bolster.streams.progress import BEGINNING, Quiet, watermark_of
 from bolster.streams.reading import Events
+from bolster.streams.recovering import recovered
 from bolster.streams.runs import Run
+from bolster.streams.sifting import Told
 from bolster.streams.silence import Silence
 from bolster.streams.store import Found, Store
 
 log = logging.getLogger("bolster")
 _UNSAVED = 1.0  # seconds for which steps that found nothing may go without a checkpoint
 _REOPEN = 2.0  # seconds after which a log that could not be opened is tried again
+_STRAYS = 5.0  # seconds between looks at strays, which a change in a joined file may mend too
 _SILENCE_SAVED = 10_000_000  # microseconds of silence that a restart may forget
 
 
@@ -89,7 +93,7 @@ class Runner:
             if not run or was != (job.identity, life):
                 run = runs[key] = Run.load(job, life, self._store)
                 self._carried[key] = run.progress.silence
-            run.job, run.not_before, run.unplanned = job, 0.0, run.damage
+            run.job, run.not_before, run.strays_at, run.unplanned = job, 0.0, 0.0, run.damage
             try:
                 names = events.streams_of(job.feed)
                 if errors := [e for e in map(self._end, names) if isinstance(e, BolsterError)]:
@@ -164,17 +168,41 @@ class Runner:
             return bool(runs)
 
     def wait_for(self, key: str, patience: float) -> None:
-        """Until the job has stored the matches of the events that there are now, or is stuck."""
+        """Until the job has stored the matches of the events that there are now, or is stuck.
+
+        That includes those that wait for earlier events, for as long as no others come.
+        """
         goal = self.ends()
 
-        def is_done() -> bool:
+        def is_done(with_waiting: bool) -> bool:
             run = self.runs.get(key)
             if not run or run.unplanned or run.error or run.waiting or self.is_held(run.job):
                 return True
-            return not (run.lag(goal) or run.found)
+            cursors = run.progress.cursors.items()
+            if with_waiting and all(each.offset <= goal.get(name, 0) for name, each in cursors):
+                return not (any(each.arrivals for _, each in cursors) or run.found)
+            return not (run.lag(goal) or run.found or _must_look_back(run, goal))
 
         with self._freed:
-            self._freed.wait_for(is_done, patience)
+            self._freed.wait_for(partial(is_done, False), patience)
+        if self.time_to_matches(key) is not None:
+            with self._freed:
+                self._freed.wait_for(partial(is_done, True), arrivals.LONG_SLACK / 1e6 + patience)
+
+    def time_to_matches(self, key: str) -> float | None:
+        """The seconds until the job's latest events have waited, if that gives it matches."""
+        run = self.runs.get(key)
+        if not run or run.is_edited or run.unplanned or run.error or run.waiting:
+            return None
+        progress, state = run.progress, run.state
+        ripe_at = max(map(arrivals.ripe_at, progress.cursors.values()), default=BEGINNING)
+        reached = watermark_of(arrivals.settled(progress), self._quiet(run))
+        if ripe_at == BEGINNING or progress.due is None or progress.due > reached:
+            return None
+        step = perform(Task(run.job, state, Batch({}, reached, len(progress.cursors) == 1)))
+        if isinstance(step, BolsterError) or not step.matches:
+            return None
+        return min(max(ripe_at - _now(), 0), arrivals.LONG_SLACK) / 1e6
 
     def catch_up(self, keys: Collection[str]) -> None:
         """Takes these jobs to the present ends of their streams, or as far as they can go."""
@@ -182,7 +210,8 @@ class Runner:
 
         def choose(free: list[Run], ends: Mapping[str, int]) -> list[Run]:
             wanted = (run for run in free if run.job.key in left and not self.is_held(run.job))
-            return [run for run in wanted if run.lag({**ends, **goal}) or not run.is_saved]
+            ends = {**ends, **goal}
+            return [r for r in wanted if not r.is_saved or self._can_go_on(r, ends, self._quiet(r))]
 
         left = set(keys)
         while left:
@@ -199,7 +228,7 @@ class Runner:
         for run in (each for each in free if not (is_crowded and each.joins)):
             if now >= run.not_before and self._has_work(run, ends, now):
                 is_slow = run.error is not None or run.lag(ends) > self._settings.batch
-                groups[run.job.kind, run.joins, is_slow].append(run)
+                groups[run.job.kind, run.joins, is_slow, _must_look_back(run, ends)].append(run)
         group = min(groups.values(), key=lambda runs: min(r.served_at for r in runs), default=[])
         for run in group:
             run.served_at = now
@@ -211,10 +240,17 @@ class Runner:
         if run.lag(ends) or (not run.is_saved and now - run.saved_at >= _UNSAVED):
             return True
         progress, quiet = run.progress, self._quiet(run)
-        if not (quiet.streams or quiet.paused) or progress.due is None:
+        if self._can_go_on(run, ends, quiet):
+            return True
+        if not quiet.streams or progress.due is None:
             return False
         is_unsaved = quiet.length - progress.silence > _SILENCE_SAVED
         return is_unsaved or watermark_of(progress, quiet) > progress.watermark
+
+    def _can_go_on(self, run: Run, ends: Mapping[str, int], quiet: Quiet) -> bool:
+        if run.lag(ends) or _must_look_back(run, ends):
+            return True
+        return arrivals.is_ripe(run.progress, _now(), quiet)
 
     def _quiet(self, run: Run) -> Quiet:
         if not self.silence:
@@ -229,6 +265,7 @@ class Runner:
         with Round(events, ends, (run.job.feed for run in runs), self._settings) as round:
             for run in runs:
                 with _failing(run):
+                    self._look_back(run, round)
                     nexts[run] = self._next(run, round)
         tasks = [Task(r.job, r.state, n.batch, r.steps) for r, n in nexts.items() if n.batch]
         try:
@@ -242,14 +279,43 @@ class Runner:
                     moved.add(run.job.key)
                 elif run.lag(ends):  # a stream waits for a fix, or its log was begun anew
                     run.not_before = time.monotonic() + _UNSAVED
-                _take(run, next, steps[run.job.key] if next.batch else None)
+                self._take(run, next, steps[run.job.key] if next.batch else None)
         now = time.monotonic()
         self._save([r for r in runs if not r.is_saved and (r.found or now - r.saved_at >= unsaved)])
         return {run.job.key for run in runs if not run.error} & moved
 
+    def _look_back(self, run: Run, round: Round) -> None:
+        """Reads the earlier events that it needs. Only all of that is ever checkpointed."""
+        job, past = run.job, round.past
+
+        def take(resumed: resuming.Resumed) -> None:
+            run.told = None if resumed.state is not run.state or resumed.matches else run.told
+            run.take(resumed.progress, resumed.state, resumed.matches, self._store)
+
+        if run.is_edited:
+            take(resuming.edited(job, run.progress, run.state, past))
+        if run.progress.is_new and not resuming.looks_back(job, run.progress):
+            run.progress = replace(run.progress, is_new=False)
+        if run.progress.is_new and (first := round.first_time(job.feed, run.progress)) is not None:
+            take(resuming.begun(job, run.progress, first, past))
+        if run.has_strays_due(time.monotonic()) and not run.found:
+            told = partial(Told.since, self._store, job.name)
+            take(recovered(job, run.progress, run.state, past, told))
+            run.strays_at = time.monotonic() + _STRAYS
+
+    def _take(self, run: Run, next: Next, step: Step | BolsterError | None) -> None:
+        if isinstance(step, BolsterError):
+            raise step
+        if step:
+            run.take(replace(next.progress, due=step.due), step.state, [step.matches], self._store)
+            run.steps += 1
+        else:
+            run.progress = next.progress
+        run.waiting, run.error, run.pause = next.waiting, None, 0.0
+
     def _next(self, run: Run, round: Round) -> Next:
         next = round.next(run.job.feed, run.progress, quiet := self._quiet(run))
-        if next.progress.cursors != run.progress.cursors:
+        if next.progress.events != run.progress.events:
             self._carried[run.job.key] = 0
         if quiet.length:
             return replace(next, progress=replace(next.progress, silence=quiet.length))
@@ -274,14 +340,14 @@ class Runner:
         self.on_saved(found)
 
 
-def _take(run: Run, next: Next, step: Step | BolsterError | None) -> None:
-    if isinstance(step, BolsterError):
-        raise step
-    progress = next.progress
-    if step:
-        run.found = (*run.found, *in_parts(step.matches, run.job.layout, progress.cursors))
-        run.state, run.steps, progress = step.state, run.steps + 1, replace(progress, due=step.due)
-    run.progress, run.waiting, run.error, run.pause = progress, next.waiting, None, 0.0
+def _now() -> int:
+    return time.time_ns() // 1000
+
+
+def _must_look_back(run: Run, ends: Mapping[str, int]) -> bool:
+    if run.progress.is_new and run.lag(ends) and resuming.looks_back(run.job, run.progress):
+        return True
+    return run.is_edited or run.has_strays_due(time.monotonic())
 
 
 @contextmanager

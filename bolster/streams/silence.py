@@ -30,14 +30,16 @@ class Silence:
         self._is_stalled = is_stalled  # whether events may exist that cannot come in
         self._now, self._began = now, now()
         self._heard: dict[str, _Heard] = {}
+        self._stalled = frozenset[str]()
 
     def listen(self, ends: Mapping[str, int]) -> None:
         """A stream that has no end any more cannot be read, and so is not silent."""
-        now = self._now()
-        for name in ends.keys() | self._heard.keys():
+        now, names = self._now(), ends.keys() | self._heard.keys()
+        self._stalled = frozenset(n for n in names if n not in ends or self._is_stalled(n))
+        for name in names:
             if (heard := self._heard.get(name)) is None:
                 heard = self._heard[name] = _Heard(ends[name], self._began, self._began)
-            if name not in ends or ends[name] > heard.end or self._is_stalled(name):
+            if name in self._stalled or ends[name] > heard.end:
                 goes_on = heard.since != self._began and now - heard.since <= _HISTORY_IDLE
                 resumed = heard.resumed if goes_on else now
                 self._heard[name] = _Heard(ends.get(name, heard.end), now, resumed)
@@ -47,21 +49,20 @@ class Silence:
     def quiet(self, feed: Feed, progress: Progress, carried: int) -> Quiet:
         """`carried` is for how long the job's streams had been silent under earlier servers."""
         cursors, now = progress.cursors, self._now()
-        if not cursors or not cursors.keys() <= self._heard.keys():
-            return Quiet()
+        stalled, uptime = self._stalled, now - self._began
+        if feed.idle is None or not cursors or not cursors.keys() <= self._heard.keys():
+            return Quiet(stalled=stalled, uptime=uptime)
         heard = {name: self._heard[name] for name in cursors}
         read = {
             name: each.since for name, each in heard.items() if each.end == cursors[name].offset
         }
-        paused = frozenset(n for n, since in read.items() if 0 < cursors[n].slack < now - since)
-        if feed.idle is None:
-            return Quiet(paused=paused)
         latest = max(each.since for each in heard.values())
         length = now - latest + (carried if latest == self._began else 0)
-        age = time.time_ns() // 1000 - length - max(each.mark for each in cursors.values())
+        times = (max([c.mark, *(a.newest for a in c.arrivals)]) for c in cursors.values())
+        age = time.time_ns() // 1000 - length - max(times)
         idle, start = feed.idle, self._began
         if feed.adapts_idle and age - (feed.lateness or 0) > _HISTORY:
             # One stream's history may be sent after another's.
             idle, start = _HISTORY_IDLE, max(each.resumed for each in heard.values())
         silent = frozenset(name for name, since in read.items() if now - max(since, start) > idle)
-        return Quiet(silent, idle, length if len(silent) == len(cursors) else 0, paused)
+        return Quiet(silent, idle, length if len(silent) == len(cursors) else 0, stalled, uptime)

@@ -216,6 +216,10 @@ class Store:
         found = self._parts("rule = ? AND last > ? ORDER BY last LIMIT 1", rule, match)
         return next(iter(found), None)
 
+    def stored_since(self, rule: str, time: float) -> list[bytes]:
+        select = "SELECT data FROM parts WHERE rule = ? AND stored_at >= ?"
+        return [data for (data,) in self._rows(select, rule, time)]
+
     def heads_after(self, number: int, most: int) -> list[tuple[int, str, int, int]]:
         """Of the next parts, each one's number, rule, and first and last match."""
         select = "SELECT number, rule, first, last FROM parts WHERE number > ? ORDER BY 1 LIMIT ?"

@@ -1,5 +1,6 @@
 """How far the times of a range's events move their stream's time, in microseconds."""
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,6 @@ from bolster.streams.progress import BEGINNING
 
 # An event has a wrong time if it is so far ahead of both its neighbours, with or without the clock.
 _WRONG_HOUR, _WRONG_DATE = 600 * SECOND, 86_400 * SECOND
-_LEAST_SLACK, _JITTER = SECOND, 10 * SECOND  # the least and the most lateness that a job learns
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,6 @@ class Timing:
         return cls(np.maximum.accumulate(newest), int(own[-1]))
 
 
-def slack_for(delays: Any) -> int:
-    """A lateness that would have let in events with these delays, leaving aside the long ones."""
-    short = delays[(delays > 0) & (delays <= _JITTER)]
-    return min(max(2 * int(short.max()), _LEAST_SLACK), _JITTER) if len(short) else 0
+def is_astray(watermark: int, last: int) -> bool:
+    """Whether wrong times took it ahead of the clock, and the stream's latest event is not."""
+    return last <= time.time_ns() // 1000 + _WRONG_HOUR < watermark

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
+from time import sleep
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
@@ -32,12 +33,21 @@ class RuleCalls(ReleaseCalls):
     ) -> list[dict[str, Any]]:
         """Oldest first: those whose `number` is above `after`, or else the latest."""
         query = urlencode({"limit": limit} | ({} if after is None else {"after": after}))
-        return list(
-            self._report_on(
-                lambda reports, here: json.loads(reports.matches_json(here, name, after, limit)),
-                f"{_path(name)}/matches?{query}",
-            )
-        )
+        path, pause = f"{_path(name)}/matches?{query}", None
+
+        def listed(reports: ModuleType, here: "Workspace") -> Any:
+            return json.loads(reports.matches_json(here, name, after, limit))
+
+        def listed_so_far(reports: ModuleType, here: "Workspace") -> Any:
+            nonlocal pause
+            found, pause = listed(reports, here), reports.time_to_matches(here, name)
+            return found
+
+        found = self._report_on(listed_so_far, path)
+        if pause is not None:
+            sleep(pause)  # with the project unlocked, so that others can push
+            found = self._report_on(listed, path)
+        return list(found)
 
     def test_rule(self, rule: str | os.PathLike[str], *, limit: int = 100) -> dict[str, Any]:
         """Runs a saved rule, or a draft in a file, over the kept events. It changes nothing."""

@@ -55,8 +55,11 @@ class Notices:
         if total > run.late_told and now >= self._late_at.get(name, now):
             count, run.late_told = total - run.late_told, total
             self._late_at[name] = now + _BETWEEN_LATE
-            text = (
-                f"Rule {name} left out {count:,} event{'s' * (count > 1)} for coming late. "
-                f"See `bolster rules show {name}`, and raise its `lateness`."
-            )
+            text = f"Rule {name} left out {count:,} event{'s' * (count > 1)} "
+            if all(each.was_held for each in run.progress.latest_late[-count:]):
+                text += f"that a fix made readable too late. See `bolster rules test {name}`."
+            else:
+                text += (
+                    f"for coming late. See `bolster rules show {name}`, and raise its `lateness`."
+                )
             yield News("rule.late", text, {"rule": name, "count": count, "total": total})

@@ -8,7 +8,7 @@ from bolster.errors import InvalidInput, NotFound, did_you_mean
 from bolster.model.patterns import Recognition
 from bolster.model.release import Release
 from bolster.model.rules import Rule
-from bolster.streams.progress import BEGINNING, as_date_time
+from bolster.streams.progress import BEGINNING, Late, as_date_time
 from bolster.workspace.folder import as_read_back
 from bolster.workspace.local import Workspace
 from bolster.workspace.rules import Rules
@@ -34,6 +34,8 @@ def job_status(
     ends: Mapping[str, int],
     size: Callable[[Any], int] = lambda table: table.nbytes,
 ) -> dict[str, Any]:
+    from bolster.streams import arrivals
+
     progress, failure = run.progress, run.unplanned or run.error
     lag = run.lag(ends)
     if failure:
@@ -43,7 +45,8 @@ def job_status(
     elif run.waiting and lag:
         status, error = "held", run.waiting
     else:
-        status, error = "behind" if lag else "running" if rules.is_served else "stopped", None
+        is_behind = lag or run.is_edited
+        status, error = "behind" if is_behind else "running" if rules.is_served else "stopped", None
     return {
         "status": status,
         "error": error,
@@ -52,6 +55,8 @@ def job_status(
         "events": progress.events,
         "late": progress.late,
         "passed": progress.passed,
+        "incomplete": progress.incomplete,
+        "waiting": sum(map(arrivals.waiting, progress.cursors.values())),
         "lag": lag,
         "state_bytes": sum(map(size, run.state.values())),
         "watermark": as_date_time(progress.watermark) if progress.watermark > BEGINNING else None,
@@ -88,7 +93,13 @@ def rule_text(workspace: Workspace, name: str) -> str:
     return release.documents[_rule(release, name).file]
 
 
+def _reason(late: Late) -> str:
+    return "held" if late.was_held else "behind" if late.time < late.watermark else "ahead"
+
+
 def show_rule(workspace: Workspace, name: str) -> dict[str, Any]:
+    from bolster.streams.arrivals import slack_of
+
     release, rules = workspace.current()[0].release, workspace.rules
     rule = _rule(release, name)
     if (run := rules.runs().get(f"rule/{name}")) is None:
@@ -99,12 +110,14 @@ def show_rule(workspace: Workspace, name: str) -> dict[str, Any]:
             "offset": each.offset,
             "time": as_date_time(each.time),
             "watermark": as_date_time(each.watermark),
-            "reason": "behind" if each.time < each.watermark else "ahead",
+            "reason": _reason(each),
         }
         for each in run.progress.latest_late
     ]
     summary = _summary(rules, rule, run, rules.runner.ends())
-    lateness = max([rule.feed.lateness or 0, *(c.slack for c in run.progress.cursors.values())])
+    feed, lateness = rule.feed, rule.feed.lateness or 0
+    if feed.adapts_lateness and not feed.is_orderless:
+        lateness = max(map(slack_of, run.progress.cursors.values()), default=0)
     more = {"lateness": lateness / SECOND, "text": release.documents[rule.file]}
     return {**summary, **more, "late_events": late}
 
@@ -128,6 +141,12 @@ def matches_json(workspace: Workspace, name: str, after: int | None, limit: int)
         found += rendered(part, after, limit - len(found))[0]
         after = part.last
     return f"[{', '.join(found)}]"
+
+
+def time_to_matches(workspace: Workspace, name: str) -> float | None:
+    """Without a server: the seconds until matches that wait for earlier events are due."""
+    rules = workspace.rules
+    return None if rules.is_served else rules.runner.time_to_matches(f"rule/{name}")
 
 
 def try_rule(workspace: Workspace, name: str, draft: str | None, limit: int) -> dict[str, Any]:

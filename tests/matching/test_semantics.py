@@ -148,11 +148,11 @@ def test_a_key_stays_one_when_its_columns_change():
     assert matches.select(["?v", "?v^"]).to_pylist() == [{"?v": "http://x/7", "?v^": "iri"}]
 
 
-def test_an_event_before_the_watermark_is_counted_and_dropped():
-    core = operator(Aggregation(TYPES, Tumbling(10)))
-    state, _ = core.step(core.start(), {}, 2)
+def test_an_event_whose_window_is_over_is_counted_and_dropped():
+    core = operator(Aggregation(TYPES, Tumbling(2)))
+    state, _ = core.step(core.start(), {}, 3)
     state, matches = core.step(state, events("AAAAA"), END)
-    assert (state.late, matches["count"].to_pylist()) == (2, [3])
+    assert (state.late, matches["count"].to_pylist()) == (2, [2, 1])
 
 
 def test_threads_do_not_see_each_others_events():

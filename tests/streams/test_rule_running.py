@@ -60,11 +60,11 @@ def test_where_a_rule_begins_and_what_an_edit_keeps(tmp_path):
     push(project, signal(3, "b", 4), signal(4, "a", 5))
     assert values(project.matches("new")) == [(3, 4)]
 
-    # Another pattern forgets it, but misses no event that came meanwhile.
+    # So it does with another pattern, which misses no event that came meanwhile.
     push(project, signal(5, "b", 6), signal(6, "a", 7), signal(7, "b", 8))
     project.save_rule("new", PAIRS.replace("1 minute", "2 minutes"))
-    assert values(project.matches("new")) == [(3, 4), (7, 8)]
-    assert values(project.matches("new", after=1)) == values(project.matches("new", limit=1))
+    assert values(project.matches("new")) == [(3, 4), (5, 6), (7, 8)]
+    assert values(project.matches("new", after=2)) == values(project.matches("new", limit=1))
 
     project.delete_rule("new")
     push(project, signal(8, "a", 9), signal(9, "b", 10))

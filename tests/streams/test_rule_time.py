@@ -9,28 +9,63 @@ import pytest
 import bolster
 from bolster.durations import SECOND
 from bolster.model.rules import Feed
-from bolster.streams.progress import BEGINNING, Cursor, Progress, watermark_of
+from bolster.streams.arrivals import ripened
+from bolster.streams.progress import BEGINNING, Arrival, Cursor, Progress, Quiet
 from bolster.streams.silence import Silence
 from bolster.streams.timing import Clock, Timing
 from tests.streams.plant import A_AND_B, PAIRS, START, opened, push, signal, values
 from tests.support import run, write
 
 EVERY = "events:\n  E: ?s :kind ?k ; :value ?v\npattern: E\nselect: {v: E.v}\n"
+EACH = EVERY.replace("pattern: E", "window: {count: 1}")
 HOUR, DAY = 3600, 86_400
 
 
+def arrive(project, clock, *steps):
+    """Each is the seconds that pass, and then the time of an event that the rules take at once."""
+    for pause, second in steps:
+        clock.skip(pause)
+        push(project, signal(second, "a", second))
+        project.rules()
+
+
 @pytest.mark.slow
-def test_disorder_is_mended_and_learnt(tmp_path):
-    write(tmp_path, {"bolster.toml": "[rules]\nbatch = 3"})
-    project = opened(tmp_path, every=EVERY)
-    push(project, *(signal(n, "a", n) for n in (1, 4, 2, 3, 6, 5)))  # 3 is beyond a batch's cut
-    assert values(project.matches("every")) == [(n,) for n in range(1, 7)]
-    for n in (5.5, 8, 7.5, 9):  # half a second late, and then twice that is allowed
-        push(project, signal(n, "a", n))
-        shown = project.rule("every")
-    assert values(project.matches("every", after=6)) == [(7.5,), (8,)]
-    assert (shown["late"], shown["lateness"]) == (1, 1)
-    assert "left out 1 late event" in run("rules", "matches", "every", "--project", tmp_path).stderr
+def test_events_that_come_within_five_seconds_may_be_in_any_order(tmp_path, clock):
+    write(tmp_path, {"bolster.toml": "[rules]\nbatch = 2"})
+    project = opened(tmp_path, each=EACH, now=EACH + "lateness: 0")
+    clock.stop()
+    arrive(project, clock, (0, 100), (0.3, 99.5), (1, 3))
+    assert values(project.matches("now")) == [(100,)]
+    assert (project.rule("each")["waiting"], project.rule("each")["lateness"]) == (3, 5)
+    project = bolster.open(tmp_path)
+    push(project, *(signal(n, "a", n) for n in (104, 102, 103, 101)))
+    wanted = [(n,) for n in (3, 99.5, 100, 101, 102, 103, 104)]
+    tried = project.test_rule("each")
+    assert (values(tried["matches"]), tried["provisional"], clock.waits) == (wanted, 0, [])
+    assert (values(project.matches("each")), clock.waits) == (wanted, [pytest.approx(5, abs=0.01)])
+    assert (project.rule("each")["late"], project.rule("now")["late"]) == (0, 5)
+
+
+@pytest.mark.slow
+def test_the_wait_grows_before_an_event_is_lost(tmp_path, clock):
+    project = opened(tmp_path, each=EACH)
+    clock.stop()
+    arrive(project, clock, (0, 10), (4, 9), (1, 20), (8, 19), (3, 30), (0, 18))
+    assert values(project.matches("each")) == [(9,), (10,), (19,), (20,), (30,)]
+    assert (project.rule("each")["late"], project.rule("each")["lateness"]) == (1, 10)
+    assert "left out 1 late event" in run("rules", "matches", "each", "--project", tmp_path).stderr
+
+
+@pytest.mark.slow
+def test_no_event_is_late_where_its_order_does_not_matter(tmp_path, clock):
+    sums = EACH.replace("count: 1", "tumbling: 1 minute").replace("E.v", "SUM(v), first: FIRST(v)")
+    project = opened(tmp_path, every=EVERY, sums=sums)
+    arrive(project, clock, (0, 110))
+    assert (values(project.matches("every")), clock.waits) == ([(110,)], [])
+    arrive(project, clock, (60, 115), (60, 61), (60, 59), (60, 130))
+    assert values(project.matches("every")) == [(110,), (115,), (61,), (59,), (130,)]
+    assert values(project.matches("sums")) == [(61 + 110 + 115, 61)]
+    assert [each["late"] for each in project.rules()] == [0, 1]
 
 
 @pytest.mark.slow
@@ -94,20 +129,24 @@ def test_a_pause_in_history_is_no_silence():
     assert silent(9000, 0, replace(feed, idle=None), x=2, y=0) == set()
 
 
-def test_a_learnt_lateness_is_over_after_as_long_a_pause():
-    watch = Watch()
-    silence = Silence(lambda _: False, watch)
-    silence.listen({"x": 1})
-    cursor = Cursor("", 1, mark=8 * SECOND, newest=10 * SECOND, slack=2 * SECOND)
-    progress = Progress("", "", {"x": cursor})
-    for watch.seconds, reached in (2, 8), (3, 10):
-        assert watermark_of(progress, silence.quiet(Feed({}), progress, 0)) == reached * SECOND
+def test_when_the_wait_of_events_is_over():
+    def mark(second, offset=20, uptime=100, is_stalled=False):
+        arrivals = Arrival(0, 0, 1 * SECOND), Arrival(10, 2 * SECOND, 50 * SECOND)
+        cursor = Cursor("", offset, 0, 50 * SECOND, arrivals=arrivals)
+        return ripened(cursor, second * SECOND, Quiet(uptime=uptime * SECOND), is_stalled).mark
+
+    assert [mark(second) / SECOND for second in (4, 5, 7, -9)] == [0, 1, 50, 50]
+    assert mark(60, uptime=4) == mark(60, is_stalled=True) == 0  # producers could not send
+    assert mark(3, offset=200_000) == 45 * SECOND
+    assert mark(2, offset=200_000) == 0  # the rest of the last push is unread
+    assert mark(2, offset=2_000_000) == SECOND
 
 
 @pytest.mark.slow
-def test_a_long_silence_is_carried_across_restarts(tmp_path):
+def test_a_long_silence_is_carried_across_restarts(tmp_path, clock):
     rule = A_AND_B + "pattern: A, then no B for 1 hour\nselect: {a: A.v}\nidle: 10 s"
     push(opened(tmp_path, quiet=rule), signal(0, "a", 1))
+    clock.skip(5)
 
     def matches_after_serving(seconds):
         project, watch = bolster.open(tmp_path), Watch()
@@ -133,4 +172,4 @@ def test_an_edit_loses_no_event_that_waited_for_the_watermark(tmp_path):
         project.rules()
     push(project, signal(30, "a", 30))
     assert values(project.matches("every", after=3)) == [(12,), (15,)]
-    assert (project.rule("every")["events"], project.rule("every")["late"]) == (1, 0)
+    assert (project.rule("every")["events"], project.rule("every")["late"]) == (6, 0)

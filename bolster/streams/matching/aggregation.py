@@ -33,7 +33,7 @@ class _Closed:
 class Aggregator(Keyed):
     def __init__(self, rule: Aggregation) -> None:
         _check(rule.window)
-        self._window = rule.window
+        self._window, self.reach = rule.window, _reach(rule.window)
         super().__init__(rule, Measures(rule, {t.name: t.variables for t in rule.types}), ())
         references, self._folding = self._measures.references, None
         if can_fold(references) and not isinstance(rule.window, Counting):
@@ -50,6 +50,13 @@ class Aggregator(Keyed):
                 return times + (not ordered)
             case window:
                 return windows.numbers(window, times)[0] * windows.slide_of(window) + window.size
+
+    def _earliest(self, watermark: int) -> int:
+        """A window of time takes events until it is reported."""
+        if not isinstance(window := self._window, Tumbling | Sliding):
+            return watermark
+        slide = windows.slide_of(window)
+        return min(watermark, ((watermark - window.size) // slide + 1) * slide)
 
     def _is_crowded(self, held: Any, watermark: int) -> bool:
         if not self._folding or len(held) <= CROWD:
@@ -139,6 +146,12 @@ def _counted(rows: Rows, window: Counting, watermark: int) -> _Closed:
     wake = np.where(is_needed, np.repeat(np.where(end <= watermark, END, end), sizes), END)
     start, last = rows.time[first], rows.time[first + window.size - 1]
     return _Closed([(first, np.full(len(first), window.size), start, last)], wake)
+
+
+def _reach(window: Window) -> int:
+    if isinstance(window, Counting):
+        return 0
+    return window.gap if isinstance(window, Session) else window.size
 
 
 def _check(window: Window) -> None:

@@ -5,6 +5,7 @@ import json
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ _MOST_CHUNKS = 64
 class Keyed(ABC):
     """Pure: the matches depend on the events and the last watermark, and not on the steps taken."""
 
+    reach: int  # the most time from an event to the end of a match with it, or 0 if a count decides
+
     def __init__(self, detection: Detection, measures: Measures, read: Iterable[str]) -> None:
         self.detection = detection
         self.variables = tuple(sorted({*detection.keys, *measures.variables, *read}))
@@ -58,6 +61,10 @@ class Keyed(ABC):
 
         `rows` has all that the watermark has passed, of the keys that are due.
         """
+
+    def _earliest(self, watermark: int) -> int:
+        """The time from which a new event can still be taken."""
+        return watermark
 
     def _is_crowded(self, held: Any, watermark: int) -> bool:
         """Whether to look at all keys, because much that is held could go."""
@@ -100,6 +107,33 @@ class Keyed(ABC):
             raise Exhausted(cause, "Shorten its window or its lateness, or narrow its event types.")
         return after, self._in_order(matches)
 
+    def spliced(self, state: State, other: State, events: Iterable[Mapping[str, Any]]) -> State:
+        """For the keys of these events it holds what the other does, at the same watermark."""
+        own = [self._admit(self.start(), each, False)[0] for each in events]
+        held = self._joined([state.held, other.held, *own]).combine_chunks()
+        keys, sizes = self._keys_of(held), [state.events, other.events, sum(map(len, own))]
+        origin = np.repeat([0, 1, 2], sizes)
+        held = held.filter(origin == np.isin(keys, keys[origin == 2]))
+        return replace(state, held=held, due=pc.min(held.column("wake")).as_py())
+
+    def narrowed(self, state: State, former: Any) -> State:
+        """Of each event and key, only as many of the last rows as a former state held."""
+        if not state.events:
+            return state
+        both = self._joined([state.held, former]).combine_chunks()
+        rows = Rows(state.held, (keys := self._keys_of(both))[: state.events])
+        places = {"key": np.append(rows.key, keys[state.events :])}
+        for name, own in ("source", rows.source), ("offset", rows.offset):
+            places[name] = np.append(own, former.column(name).to_numpy())
+        groups = key_numbers(pa.table(places), list(places))
+        had = np.bincount(groups[state.events :], minlength=len(groups))[groups[: state.events]]
+        held = rows.table.filter(rows.event[1] - np.arange(state.events) <= had)
+        return replace(state, held=held, due=pc.min(held.column("wake")).as_py())
+
+    def _keys_of(self, held: Any) -> Ints:
+        heads = tuple(f"?{key} " for key in self.detection.keys)
+        return key_numbers(held, [name for name in held.column_names if name.startswith(heads)])
+
     def _admit(
         self, state: State, events: Mapping[str, Any], ordered: bool
     ) -> tuple[Any, int, int | None]:
@@ -107,7 +141,7 @@ class Keyed(ABC):
         tables, late, due = [state.held], 0, state.due
         for name, table in events.items():
             time = table.column("time").cast(pa.int64()).to_numpy()
-            if not (on_time := time >= state.watermark).all():
+            if not (on_time := time >= self._earliest(state.watermark)).all():
                 late += int((~on_time).sum())
                 table, time = table.filter(on_time), time[on_time]
             if len(time):
@@ -137,9 +171,8 @@ class Keyed(ABC):
     def _wake(
         self, held: Any, before: int, watermark: int, ordered: bool, everyone: bool
     ) -> tuple[Any, list[Any]]:
-        heads = tuple(f"?{key} " for key in self.detection.keys)
         held = held.combine_chunks()
-        keys = key_numbers(held, [name for name in held.column_names if name.startswith(heads)])
+        keys = self._keys_of(held)
         is_due = np.full(len(keys), everyone)
         is_due[keys[held.column("wake").to_numpy() <= watermark]] = True
         woken = is_due[keys] & (held.column("time").to_numpy() < watermark + ordered)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bolster.model.patterns import Recognition, Step
+from bolster.model.patterns import Recognition, Step, is_one_event
 from bolster.streams.matching.arrays import (
     Flags,
     Ints,
@@ -21,7 +21,7 @@ from bolster.streams.matching.arrays import (
     ranges,
 )
 from bolster.streams.matching.automaton import START
-from bolster.streams.matching.clock import END
+from bolster.streams.matching.clock import BEGINNING, END
 from bolster.streams.matching.graph import explore
 from bolster.streams.matching.keyed import Keyed
 from bolster.streams.matching.measures import Found, Measures
@@ -56,6 +56,7 @@ class Recognizer(Keyed):
     def __init__(self, rule: Recognition) -> None:
         self._program = program = Program(rule)
         self._overlaps = rule.skip == "to_next"
+        self.reach, self._is_orderless = program.horizon, is_one_event(rule.pattern)
         super().__init__(rule, Measures(rule, program.steps), program.variables)
         names, leaves = list(program.steps), [each.leaf for each in program.positions]
         self._steps = np.array([names.index(e.name) if isinstance(e, Step) else -1 for e in leaves])
@@ -63,6 +64,9 @@ class Recognizer(Keyed):
 
     def _first_wake(self, times: Ints, ordered: bool) -> Ints:
         return times + (not ordered)
+
+    def _earliest(self, watermark: int) -> int:
+        return BEGINNING if self._is_orderless else watermark
 
     def _run(self, rows: Rows, before: int, watermark: int) -> tuple[list[Any], Any]:
         run = _Run(Search(self._program, rows, watermark), self._overlaps)
