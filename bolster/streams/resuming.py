@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from bolster.model.patterns import Aggregation, Session
+from bolster.streams import matching
 from bolster.streams.arrivals import MOST_WAITING, disorder_of
 from bolster.streams.detecting import narrowed
 from bolster.streams.jobs import Batch, Job, State, Step, stepped, stream_number
-from bolster.streams.matching import operator
-from bolster.streams.matching.state import FIXED
 from bolster.streams.progress import BEGINNING, Progress
 from bolster.streams.rereading import Past, Span
 from bolster.streams.sifting import first_ids, ids_of
@@ -31,11 +30,11 @@ class Resumed:
 def reach_of(job: Job) -> int:
     """For how long an event can matter to a later match, apart from chains of them."""
     assert job.detection is not None
-    return operator(job.detection).reach
+    return matching.operator(job.detection).reach
 
 
 def held_in(state: State) -> Any:
-    return state.get("held", FIXED.empty_table())
+    return state["held"] if state else matching.State("").held
 
 
 def undecided(state: State) -> Any:

@@ -23,7 +23,7 @@ from tests.kafka.broker import Worker
 from tests.streams import plant
 
 RULE = plant.A_AND_B.replace('  B: ?s :from [ :id ?m ] ; :kind "b" ; :value ?v\n', "")
-RULE += "window: {count: 3}\nselect: {total: SUM(v)}\n"
+RULE += "window: {count: 3}\nselect: {total: SUM(v)}\nlateness: 0\n"
 
 
 @pytest.fixture(scope="module")
