@@ -12,7 +12,6 @@ import numpy as np
 
 from bolster.model.patterns import Recognition
 from bolster.streams import strays
-from bolster.streams.arrivals import earliest
 from bolster.streams.detecting import spliced
 from bolster.streams.jobs import (
     OFFSET,
@@ -75,7 +74,7 @@ def recovered(
 def _in_windows(job: Job, resumed: Resumed, found: Solutions, partly: Any) -> tuple[Resumed, Any]:
     """With the ids of those that were taken. One that it had a part of would count twice."""
     watermark, taken = resumed.progress.watermark, []
-    least = earliest(job.feed, watermark) if job.feed.windows else watermark + 1
+    least = strays.open_from(job.feed, watermark)
     for type, table in found:
         if own := table.filter((table[TIME].to_numpy() >= least) & ~np.isin(ids_of(table), partly)):
             step = stepped(job, resumed.state, Batch({type: own}, watermark))

@@ -14,6 +14,7 @@ from bolster.streams.jobs import Batch, Job, State, Step, stepped, stream_number
 from bolster.streams.progress import BEGINNING, Progress
 from bolster.streams.rereading import Past, Span
 from bolster.streams.sifting import first_ids, ids_of
+from bolster.streams.strays import reweighed
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +138,11 @@ def edited(job: Job, progress: Progress, state: State, past: Past) -> Resumed:
     if not is_alike or has_expired(firsts, past):
         whole = max(whole, whole_from(job, progress, oldest, past))
     progress = replace(progress, identity=job.identity, shape=job.shape, whole_from=whole)
+    keeps_events = is_alike and not (job.feed.windows or _has_sessions(job))
+    if isinstance(job.detection, Aggregation) and not keeps_events:  # or a stray would count twice
+        cursors = progress.cursors.items()
+        weighed = {name: reweighed(name, c, job.feed, watermark, past) for name, c in cursors}
+        progress = replace(progress, cursors=weighed)
     if job.feed.windows:
         spans = _spans(job, progress, watermark, past)
         progress = replace(progress, reread_until=BEGINNING)
@@ -146,7 +152,7 @@ def edited(job: Job, progress: Progress, state: State, past: Past) -> Resumed:
     def reports(matches: Any) -> Any:
         return np.isin(first_ids(matches), starts)
 
-    if is_alike and not _has_sessions(job):
+    if keeps_events:
         firsts = {name: max(first, oldest[name]) for name, first in firsts.items()}
         spans = {n: Span(firsts[n], firsts[n], c.offset) for n, c in progress.cursors.items()}
         step = _with_the_same_events(job, held, spans, watermark, past)

@@ -12,6 +12,7 @@ from bolster.model.rules import Feed
 from bolster.sources.cache import lasting_digest
 from bolster.sources.problems import MOST_NAMED
 from bolster.sources.streams import held
+from bolster.streams.arrivals import earliest
 from bolster.streams.jobs import OFFSET
 from bolster.streams.progress import Cursor
 from bolster.streams.ranges import Range
@@ -80,17 +81,41 @@ def _stretches(offsets: Any) -> Iterator[tuple[int, int]]:
         yield int(each[0]), int(each[-1]) + 1
 
 
+def _remembered(stream: str, cursor: Cursor, past: Past) -> Strays:
+    strays = _unpacked(cursor.strays)
+    return strays[strays[:, 0] >= past.start(stream)]
+
+
+def _ranges(stream: str, strays: Strays, past: Past) -> Iterator[tuple[Range, slice]]:
+    """Each with the rows of the strays that it has."""
+    for part in (p for each in _stretches(strays[:, 0]) for p in past.ranges(stream, *each)):
+        yield part, slice(*np.searchsorted(strays[:, 0], [part.start, part.stop]))
+
+
+def open_from(feed: Feed, watermark: int) -> int:
+    """The time from which a rule with windows of any kind can still take a stray."""
+    return earliest(feed, watermark) if feed.windows else watermark + 1
+
+
+def reweighed(stream: str, cursor: Cursor, feed: Feed, watermark: int, past: Past) -> Cursor:
+    """For a rule that has just read its open windows again, with all that their strays give."""
+    strays, least = _remembered(stream, cursor, past), open_from(feed, watermark)
+    for part, own in _ranges(stream, strays, past):
+        offsets, had = strays[own].T
+        is_open = part.times[offsets - part.start] >= least
+        strays[own, 1] = np.where(is_open, _weights(offsets, past.solutions(part, feed)), had)
+    return replace(cursor, strays=_packed(strays))
+
+
 def mended(
     stream: str, cursor: Cursor, feed: Feed, past: Past
 ) -> tuple[Cursor, int, list[tuple[str, Any]], Any]:
     """Without the strays that can be read now, and how many those are. Of those that now give the
     rule more, also the solutions by type, and the offsets of any that it had a part of.
     """
-    strays = _unpacked(cursor.strays)
-    strays = strays[strays[:, 0] >= past.start(stream)]
+    strays = _remembered(stream, cursor, past)
     is_read, has_more, tables = np.zeros(len(strays), bool), np.zeros(len(strays), bool), []
-    for part in (p for each in _stretches(strays[:, 0]) for p in past.ranges(stream, *each)):
-        own = slice(*np.searchsorted(strays[:, 0], [part.start, part.stop]))
+    for part, own in _ranges(stream, strays, past):
         offsets, had = strays[own].T
         is_read[own] = ~np.isin(offsets, _held_in(part, only_open=False))
         if is_read[own].any():

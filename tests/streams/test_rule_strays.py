@@ -86,3 +86,32 @@ def test_a_bad_value_that_a_rule_does_not_read_changes_nothing_for_it(tmp_path, 
     assert project.rule("counts")["late"] == 0
     (told,) = [each for each in caplog.messages if "left out" in each]
     assert told.startswith("Rule sums left out 1 event that a fix made readable too late.")
+
+
+@pytest.mark.parametrize(
+    ("stray", "edit"), [(renamed, ("SUM(v)", "SUM(v + 0)")), (worded, ("by: m", ""))]
+)
+def test_a_stray_counts_once_if_its_fix_comes_with_an_edit(tmp_path, clock, stray, edit):
+    windows = {"fixed": "tumbling: 1 minute", "visit": "session: 30 s", "four": "count: 4"}
+    rules = {
+        name: SUMS.replace("tumbling: 1 minute", window) + "lateness: 10 s\n"
+        for name, window in windows.items()
+    }
+    events = [signal(1, "a", 1), stray(8, "a", 100, "press"), signal(2, "b", 10)]
+    passing(tmp_path, clock, events, **rules)
+    write(tmp_path, FIXES[stray] | {f"rules/{n}.yaml": t.replace(*edit) for n, t in rules.items()})
+    project = bolster.open(tmp_path)
+    push(project, signal(9, "a", 1000), signal(1000, "x"))
+    assert [values(project.matches(name)) for name in rules] == [[(1111,)]] * 3
+    assert {(each["late"], each["passed"]) for each in project.rules()} == {(0, 0)}
+
+
+def test_a_stray_counts_once_if_an_edit_took_a_part_of_it(tmp_path, clock):
+    counts = "events:\n  E: ?s :kind '%s'\nwindow: {tumbling: 1 minute}\nselect: {n: COUNT(*)}\n"
+    events = [worded(10, "a", 1, "press"), signal(20, "x")]
+    project = passing(tmp_path, clock, events, counts=counts % "b")
+    project.save_rule("counts", counts % "a")
+    assert project.matches("counts") == []
+    write(tmp_path, FIXES[worded])
+    push(project, signal(1000, "x"))
+    assert values(project.matches("counts")) == [(1,)]
