@@ -77,6 +77,16 @@ def test_from_empty_pages_to_live_matches_estimates_and_held_events(console, ser
     console.click("Late events", "tab")
     expect(console.role("region", "Late events")).to_contain_text("2026-01-01 12:50:00")
 
+    def troubled(route):
+        rule = route.fetch().json()
+        rule["late_events"][0]["reason"] = "held"
+        route.fulfill(json=rule | {"waiting": 3, "incomplete": 2})
+
+    page.route("**/api/rules/slow", troubled)
+    for text in "3 waiting for earlier ones", "2 incomplete windows left out", "Held aside until":
+        console.shows(text)
+    page.unroute_all(behavior="wait")
+
     console.visit("Streams")
     console.click("New synopsis", "link")
     console.write("kind: heavy\nof: :user")

@@ -44,18 +44,26 @@ const overview = (rule) => [
   trouble(rule),
   h("div.stats", null,
     ui.stat("State", status(rule), h("small.muted", null, `${bytes(rule.state_bytes)}, ${rule.site === "workers" ? "on the workers" : "in the server"}`)),
-    ui.stat("Events", number(rule.events), h("small.muted", null, `${number(rule.lag)} unread`, rule.rate !== null && `, ${rate(rule.rate)}`)),
-    ui.stat("Matches", number(rule.matches), h("small.muted", null, `${number(rule.undelivered)} to deliver`)),
+    ui.stat("Events", number(rule.events), h("small.muted", null, `${number(rule.lag)} unread`,
+      rule.waiting > 0 && `, ${number(rule.waiting)} waiting for earlier ones`, rule.rate !== null && `, ${rate(rule.rate)}`)),
+    ui.stat("Matches", number(rule.matches), h("small.muted", null, `${number(rule.undelivered)} to deliver`,
+      rule.incomplete > 0 && `, ${counted(rule.incomplete, "incomplete window")} left out`)),
     ui.stat("Late events", number(rule.late), rule.passed > 0 && h("small.muted", null, `${number(rule.passed)} could not be read`)),
     ui.stat("Watermark (UTC)", h("small", null, moment(rule.watermark)))),
 ];
 
-function tested({ events, late, count, provisional, matches }) {
+function tested({ events, late, passed, incomplete, count, provisional, matches }) {
   const found = `${counted(count, "match", "matches")} in ${counted(events, "event")}`;
-  const notes = [late > 0 && `${counted(late, "late event")} left out.`, provisional > 0 && `${number(provisional)} would hold only if no more events came.`,
+  const notes = [late > 0 && `${counted(late, "late event")} left out.`, passed > 0 && `${counted(passed, "unreadable event")} left out.`,
+    incomplete > 0 && `${counted(incomplete, "incomplete window")} left out.`, provisional > 0 && `${number(provisional)} would hold only if no more events came.`,
     matches.length < count && `${number(matches.length)} are shown.`];
   return [ui.padded(ui.notice(count ? "good" : "info", h("strong", null, found), h("p", null, notes.filter(Boolean).join(" ")))),
     count > 0 && matchTable("Matches in history", matches)];
+}
+
+function whyLate({ reason, watermark }) {
+  if (reason === "ahead") return "Too far ahead of the clock";
+  return [reason === "held" ? "Held aside until it was behind the watermark, " : "Behind the watermark, ", moment(watermark)];
 }
 
 function lateEvents(events, size) {
@@ -64,6 +72,6 @@ function lateEvents(events, size) {
     ["Stream", (each) => each.stream],
     ["Offset", (each) => number(each.offset), "numeric"],
     ["Event time (UTC)", (each) => moment(each.time)],
-    ["Why (UTC)", (each) => (each.reason === "ahead" ? "Too far ahead of the clock" : ["Behind the watermark, ", moment(each.watermark)])],
+    ["Why (UTC)", whyLate],
   ], events, size);
 }
