@@ -73,6 +73,7 @@ def clone(tmp_path_factory):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.slow
 def test_it_installs_and_runs_the_example(clone, tmp_path, route):
     home, tools, work = tmp_path / "venv", tmp_path / "tools", tmp_path / "work"
     venv.create(home, symlinks=True)

@@ -40,6 +40,7 @@ def both(own_cache, tmp_path_factory):
         yield ours, sql
 
 
+@pytest.mark.slow
 def test_the_manuals_short_run(tmp_path, monkeypatch, capsys):
     (line,) = re.findall(
         r"(?m)^python -m benchmarks (.*--scale.*?)\s*(?:#.*)?$", report.PAGE.read_text()

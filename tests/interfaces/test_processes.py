@@ -23,6 +23,7 @@ def names(root):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_beside_a_server_and_after_it_is_killed(shop):
     project = bolster.open(shop)
     write(shop, {"more.yaml": wrapper("wrappers/more.csv")})

@@ -51,6 +51,7 @@ def test_a_product_is_rounded_alike_beside_wider_numbers(factor, tmp_path):
         assert products == {to_18_places(Fraction(factor) * mean)}
 
 
+@pytest.mark.slow
 def test_the_order_of_rows_does_not_pick_among_equal_extremes(tmp_path):
     rows = "".join(f"a,{each}\n" for each in MOMENTS)
     rows += "".join(f"b,{each}\n" for each in reversed(MOMENTS))

@@ -87,6 +87,7 @@ def chain(root, size):
     return project(root, *wrappers, ontology=ontology)
 
 
+@pytest.mark.slow
 def test_a_chain_stays_factorized(tmp_path):
     steps = " ".join(f"?x{c} :v{c} ?v{c} ; :next{c} ?x{c + 1} ." for c in range(5))
     query = f"SELECT ?v0 ?v1 ?v2 ?v3 ?v4 {{ {steps} }} ORDER BY ?v0"

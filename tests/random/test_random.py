@@ -19,7 +19,7 @@ def oracles():
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed > 2)) for seed in range(12)]
+    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed > 0)) for seed in range(12)]
 )
 def test_answers_equal_those_over_the_materialized_graph(seed, tmp_path, oracles):
     outcome = check_world(seed, tmp_path, oracles)

@@ -16,6 +16,7 @@ CUSTOMERS = table("id,name,city", [(n, f"Name {n}", "Gent") for n in range(1, 6)
 
 
 @needs_shared("data/covid")
+@pytest.mark.slow
 def test_the_covid_reports(trial):
     folder = shared("data/covid")
     (source,) = trial.suggest(data=folder).values()

@@ -21,6 +21,7 @@ def generate(format, folder):
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.slow
 def test_tpch(trial, format):
     generate(format, trial.root / "data")
     trial.suggest()
@@ -44,6 +45,7 @@ def test_tpch(trial, format):
 
 
 @needs_shared("data/gtfs")
+@pytest.mark.slow
 def test_the_madrid_feed(trial):
     found = trial.suggest(data=shared("data/gtfs/madrid-feed.zip"))
     assert found["stop_times"]["key"] == ["trip_id", "stop_sequence"]

@@ -126,7 +126,12 @@ def test_the_whole_suite_is_found():
     assert (len(EVALUATION), len(RESULT_FORMATS)) == (508, 10)
 
 
-@pytest.mark.parametrize("optimize", [True, False], ids=["optimized", "plain"])
+BOTH_WAYS = pytest.mark.parametrize(
+    "optimize", [True, pytest.param(False, marks=pytest.mark.slow)], ids=["optimized", "plain"]
+)
+
+
+@BOTH_WAYS
 @pytest.mark.parametrize("case", parameters(EVALUATION, {}))
 def test_evaluation(project_for, case, optimize):
     check(project_for(case), case, "json", optimize)
@@ -144,7 +149,7 @@ def test_result_format(project_for, case):
     assert cells(ask(project_for(case), case, "csv")[0]) == cells(case.result.read_bytes())
 
 
-@pytest.mark.parametrize("optimize", [True, False], ids=["optimized", "plain"])
+@BOTH_WAYS
 @pytest.mark.parametrize("case", parameters(RDFS, OUTSIDE_THE_CONTRACT))
 def test_rdfs_entailment(tmp_path, case, optimize):
     """These files mix axioms and data, so that each serves as both."""
