@@ -282,6 +282,10 @@ class Session:
         with self._running(query) as text:
             yield self._cursor.sql(text).to_arrow_reader(_BATCH_ROWS)
 
+    def table(self, query: str) -> "pa.Table":
+        with self.stream(query) as batches:
+            return batches.read_all()
+
     @contextmanager
     def lines(self, query: str) -> Iterator[Iterator[list[tuple[str]]]]:
         """As `stream`, for one column of text. It starts sooner, as the engine reads the query

@@ -34,8 +34,7 @@ class Routine:
 
     def run(self, session: Session) -> Piece:
         """Its rows stay in memory."""
-        with session.stream(self.query) as batches:
-            rows = batches.read_all()
+        rows = session.table(self.query)
         if not len(rows):
             return Piece()
         cells = tuple(

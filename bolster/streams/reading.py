@@ -76,8 +76,7 @@ class Events:
         def run(light: bool) -> Any:
             with self._compiler.engine.session(folders, light) as session:
                 batch.register(session)
-                with session.stream(whole) as batches:
-                    return batches.read_all()
+                return session.table(whole)
 
         if batch.stop - batch.start <= _SMALL and not joined:
             with suppress(EngineError):  # it has little time and memory

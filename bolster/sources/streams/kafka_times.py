@@ -23,8 +23,7 @@ def times_of(
         sql = (
             f"SELECT {place} AS place, epoch_us({time}) AS time FROM {source} WHERE {time} NOTNULL"
         )
-        with session.stream(sql) as reader:
-            found = reader.read_all()
+        found = session.table(sql)
         times[found["place"].to_numpy()] = found["time"].to_numpy()
 
     with streams.typed(release, name, list(messages)) as batch:

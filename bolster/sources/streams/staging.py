@@ -295,7 +295,6 @@ def grouped(events: pa.Table, session: Session) -> Iterator[tuple[Shape | None, 
                 SELECT place, json_keys(sound) AS keys, json_structure(sound)::VARCHAR AS structure
                 FROM (SELECT place, if(json_valid(json), json, NULL) AS sound FROM unsorted)))
         GROUP BY 1 ORDER BY min(place)"""
-    with session.stream(query) as batches:
-        structures, places = batches.read_all().columns
+    structures, places = session.table(query).columns
     for structure, own in zip(structures.to_pylist(), places, strict=True):
         yield shape_of(structure), events.take(own.values)
