@@ -26,6 +26,15 @@ def until(condition, seconds=180):
         time.sleep(0.1)
 
 
+def executor_of(worker):
+    """A worker has other children: spark-class may leave it a shell that nobody waits for."""
+    for child in worker.children():
+        with suppress(psutil.NoSuchProcess):
+            if any(word.endswith("ExecutorBackend") for word in child.cmdline()):
+                return child
+    pytest.fail("The worker runs no executor")
+
+
 class Standalone:
     def __init__(self, folder):
         self.folder, self.port, self.processes = folder, free_port(), []
@@ -93,7 +102,7 @@ def test_a_lost_worker_changes_no_answer_and_a_lost_cluster_gives_none(tmp_path,
         assert rows(project.query(QUERY, engine="spark")) == expected
         assert engine.cores == 4
 
-        (executor,) = standalone.processes[1].children()
+        executor = executor_of(standalone.processes[1])
         executor.suspend()  # so that the tasks which it is given are still running when it dies
         answer = pool.submit(lambda: rows(project.query(QUERY, engine="spark")))
         try:
