@@ -59,6 +59,7 @@ _SESSIONS_BETWEEN_LOOKS = 2000
 _BATCH_ROWS = 32_768
 LIGHT_SECONDS = 0.05  # after which a statement on the light engine fails
 _LIGHT_BYTES = 128 * 2**20
+_HELD_BYTES = 64 * 2**20
 # For a few thousand rows, waking a thread or looking for these rewrites costs more than it saves.
 _NOT_LIGHT = """aggregate_function_rewriter aggregate_reuse column_lifetime common_aggregate
     common_subexpressions common_subplan compressed_materialization distinct_aggregate_rewrite
@@ -219,7 +220,7 @@ class Database:
                 "temp_directory": "",
             }
             light = self._light = Database(self._folders, chosen)
-        light.held = Held(light.connection, lasting, _LIGHT_BYTES // 4)
+        light.held = Held(light.connection, lasting, _HELD_BYTES, light.cursors.discard)
         return light
 
     def costly_optimizers(self) -> str:
@@ -291,7 +292,7 @@ class Session:
         """As `stream`, for one column of text. It starts sooner, as the engine reads the query
         once and not twice, and takes longer for each row.
         """
-        with self._running(query, self._lasting) as text:
+        with self._running(query) as text:
             self._cursor.execute(text)
             yield iter(lambda: self._cursor.fetchmany(FEW_ROWS), [])
 
@@ -300,12 +301,14 @@ class Session:
         return supervised(work, self._cursor.interrupt, self._timeout if timed else None)
 
     @contextmanager
-    def _running(self, statement: str, lasting: Cursor | None = None) -> Iterator[str]:
+    def _running(self, statement: str) -> Iterator[str]:
         if "bolster_" in statement:
             self._database.add_functions()
         applied, call = self._database.held.applied if self._database.held else str, None
-        if lasting and isinstance(statement, Filled):
-            call = lasting.call(applied(statement.template), statement.arguments)
+        if self._lasting and isinstance(statement, Filled):
+            call = self._lasting.call(applied(statement.template), statement.arguments)
+        elif self._lasting:
+            call = self._lasting.call(applied(statement), ())
         statement, start = call or applied(statement), time.thread_time()
         with explaining():
             yield statement

@@ -1,38 +1,57 @@
-"""Bolster's own small files as tables in memory, since opening one costs more than reading it."""
+"""Bolster's own small files as rows in memory.
+
+Opening a file costs more than reading it. And the engine plans a prepared statement again on each
+run that reads a file or a table, but not on one that reads only such rows.
+"""
 
 import os
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
 
+from bolster.sql import text as sql
+
 # Within a user's string its quotes would be doubled. Any other form of the call is left as it is.
 _READ = re.compile(r"read_parquet\('(/[^'*?\[]+)'\)")
-_VIRTUAL = re.compile(r"\b(?:filename|file_row_number|file_index)\b")  # which a table lacks
+_VIRTUAL = re.compile(r"\b(?:filename|file_row_number|file_index)\b")  # which a copy lacks
 _LARGEST = 2**20  # bytes of a file
-_IN_USE = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'IN_MEMORY_TABLE'"
+_MOST_ROWS = 2**17  # since a filter skips none of them
+_VALUE, _VECTOR = 16, 2048  # bytes at most, beside a text's own; and the rows allocated at a time
 
 
 class _Copy(NamedTuple):
     stamp: object
-    table: str | None  # None if the file is read in place
+    source: str  # what to read, which may be the file itself
+    rows: duckdb.DuckDBPyRelation | None = None  # the engine has them for as long as this lives
+    bytes: int = 0
 
 
 class Held:
-    """A table stands for its file only while the file has the stamp that it had before loading."""
+    """A copy stands for its file only while the file has the stamp that it had before loading.
+
+    `on_drop` is to discard the prepared statements, which would keep an old copy in memory.
+    """
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, folders: Iterable[Path], most_bytes: int
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        folders: Iterable[Path],
+        most_bytes: int,
+        on_drop: Callable[[], None],
     ) -> None:
-        self._connection, self._most_bytes = connection, most_bytes
+        self._connection, self._most_bytes, self._on_drop = connection, most_bytes, on_drop
         self._folders = tuple(os.path.join(folder, "") for folder in folders)
         self._copies: dict[str, _Copy] = {}
-        self._numbers, self._lock = count(), threading.Lock()
+        self._lock = threading.Lock()
+
+    @property
+    def bytes(self) -> int:
+        return sum(copy.bytes for copy in self._copies.values())
 
     def applied(self, statement: str) -> str:
         has_virtual = "file" in statement and _VIRTUAL.search(statement)
@@ -45,19 +64,35 @@ class Held:
         with self._lock:
             copy = self._copies.get(path)
             if copy is None or copy.stamp != stamp:
-                copy = self._copies[path] = _Copy(stamp, self._load(read[0]))
-        return copy.table or read[0]
+                self._drop_outdated()
+                copy = self._copies[path] = self._loaded(_Copy(stamp, read[0]))
+        return copy.source
 
-    def _load(self, source: str) -> str | None:
+    def _drop_outdated(self) -> None:
+        before = self.bytes
+        self._copies = {path: c for path, c in self._copies.items() if c.stamp == _stamp(path)}
+        if self.bytes < before:
+            self._on_drop()
+
+    def _loaded(self, file: _Copy) -> _Copy:
         with closing(self._connection.cursor()) as cursor, suppress(duckdb.Error):
-            for path in [p for p, copy in self._copies.items() if copy.stamp != _stamp(p)]:
-                if table := self._copies.pop(path).table:
-                    cursor.execute(f"DROP TABLE {table}")
-            if sum(size for (size,) in cursor.execute(_IN_USE).fetchall()) < self._most_bytes:
-                table = f"held{next(self._numbers)}"
-                cursor.execute(f"CREATE TABLE {table} AS FROM {source}")
-                return table
-        return None
+            whole = cursor.sql(f"FROM {file.source}")
+            count, size = _size(whole)
+            if count <= _MOST_ROWS and self.bytes + size <= self._most_bytes:
+                rows = whole.materialize()
+                return _Copy(file.stamp, f"({rows.sql_query()})", rows, size)
+        return file
+
+
+def _size(relation: duckdb.DuckDBPyRelation) -> tuple[int, int]:
+    """Its rows, and their bytes in memory, which the engine's own limit does not count."""
+    lengths = (
+        f"sum(strlen({sql.cast(sql.identifier(name), 'VARCHAR')}))"
+        for name, kind in zip(relation.columns, relation.types, strict=True)
+        if kind.id in ("varchar", "blob", "list", "struct", "map")
+    )
+    ((rows, *texts),) = relation.aggregate(", ".join(["count(*)", *lengths])).fetchall()
+    return rows, max(rows, _VECTOR) * len(relation.columns) * _VALUE + sum(filter(None, texts))
 
 
 def _stamp(path: str) -> object:

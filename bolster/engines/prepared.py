@@ -1,35 +1,59 @@
-"""Cursors that serve one query after another, and so parse each statement only once."""
+"""Cursors that serve one query after another, and so parse each statement only once.
+
+One that reads no file is also planned only once.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
 import duckdb
 
+from bolster.model.parameters import HOLE, Pattern
+from bolster.sql import text as sql
+
 _MOST_STATEMENTS = 256
 _LONGEST = 20_000  # characters
 _MOST_USES = 20_000  # after which a cursor makes room for the statements of the day
 _MOST_IDLE = 4
 
+Types = tuple[str | None, ...]
+
 
 class Cursor:
-    def __init__(self, raw: duckdb.DuckDBPyConnection) -> None:
-        self.raw, self.uses = raw, 0
-        self._names: dict[str, str | None] = {}
+    def __init__(self, raw: duckdb.DuckDBPyConnection, era: int) -> None:
+        self.raw, self.era, self.uses = raw, era, 0
+        self._names: dict[tuple[str, Types], str | None] = {}
 
     def call(self, template: str, arguments: Sequence[str]) -> str | None:
-        """A statement that runs the template, unless that cannot be prepared.
+        """A statement that runs the template, unless that is better not prepared.
 
-        The engine binds it again for each call, with the arguments as constants in their places.
+        A plan is kept only if its parameters' types are known. Each is its argument's own, so that
+        no value is rounded. Where a file is read, the engine plans with the arguments as constants.
         """
+        types: Types = (None,) * len(arguments)
+        if "read_parquet(" not in template:
+            if any(isinstance(each, Pattern) for each in arguments):
+                return None
+            types = tuple(map(sql.type_of, arguments))
         has_room = len(self._names) < _MOST_STATEMENTS and len(template) <= _LONGEST
-        if has_room and template not in self._names:
-            self._names[template] = None
-            with suppress(duckdb.Error):
-                self.raw.execute(f"PREPARE {(name := f's{len(self._names)}')} AS {template}")
-                self._names[template] = name
-        if (known := self._names.get(template)) is None:
+        if has_room and (template, types) not in self._names:
+            self._names[template, types] = self._prepared(_with_parameters(template, types))
+        if (name := self._names.get((template, types))) is None:
             return None
-        return f"EXECUTE {known}({', '.join(arguments)})" if arguments else f"EXECUTE {known}"
+        return f"EXECUTE {name}({', '.join(arguments)})" if arguments else f"EXECUTE {name}"
+
+    def _prepared(self, statement: str) -> str | None:
+        with suppress(duckdb.Error):
+            self.raw.execute(f"PREPARE {(name := f's{len(self._names)}')} AS {statement}")
+            return name
+        return None
+
+
+def _with_parameters(template: str, types: Types) -> str:
+    """One for each hole: the engine keeps no plan in which a parameter stands twice."""
+    first, *rest = template.split(HOLE)
+    marks = (sql.cast(f"${i}", each) if each else f"${i}" for i, each in enumerate(types, 1))
+    return first + "".join(map(str.__add__, marks, rest))
 
 
 class Cursors:
@@ -38,16 +62,21 @@ class Cursors:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
         self._idle: list[Cursor] = []
+        self._era = 0
 
     def take(self) -> Cursor:
         try:
             return self._idle.pop()
         except IndexError:
-            return Cursor(self._connection.cursor())
+            return Cursor(self._connection.cursor(), self._era)
 
     def give_back(self, cursor: Cursor) -> None:
         cursor.uses += 1
-        if cursor.uses < _MOST_USES and len(self._idle) < _MOST_IDLE:
+        if cursor.era == self._era and cursor.uses < _MOST_USES and len(self._idle) < _MOST_IDLE:
             self._idle.append(cursor)
         else:
             cursor.raw.close()
+
+    def discard(self) -> None:
+        """All of them, with their statements. Those in use go when they are given back."""
+        self._era, self._idle = self._era + 1, []

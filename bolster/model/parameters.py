@@ -29,6 +29,7 @@ _Call = tuple[_Use, Callable[..., Any], int, tuple[Hashable, ...]]  # on the par
 _Admitted = int | Key  # a parameter's number, or a constant that stayed itself
 _NONCE = os.urandom(8).hex()
 _MARK = f"\0{_NONCE}\0"  # around the number of a hole; no SQL with one in it can run
+HOLE = "\0"  # in a template
 _LONGEST = 1000  # characters; SQL may repeat a hole, which is short, more often than a long text
 
 
@@ -230,8 +231,7 @@ class Holed:
 
     pieces: tuple[str, ...]
     holes: tuple[int, ...]
-    numbered: tuple[int, ...]  # each hole once
-    template: str  # with $1, $2 and so on for those
+    template: str  # with HOLE for each
 
     @classmethod
     def of(cls, text: str) -> "Holed | None":
@@ -240,13 +240,12 @@ class Holed:
         is_whole = len(parts) % 2 and all(map(str.isdigit, parts[1::2]))
         if not is_whole or any(_NONCE in piece for piece in parts):
             return None
-        pieces, holes = tuple(parts[::2]), tuple(map(int, parts[1::2]))
-        marks = {hole: f"${i}" for i, hole in enumerate(dict.fromkeys(holes), 1)}
-        return cls(pieces, holes, tuple(marks), _joined(pieces, [marks[hole] for hole in holes]))
+        return cls(tuple(parts[::2]), tuple(map(int, parts[1::2])), HOLE.join(parts[::2]))
 
     def filled(self, fragments: Sequence[str]) -> "Filled":
-        made = Filled(_joined(self.pieces, [fragments[hole] for hole in self.holes]))
-        made.template, made.arguments = self.template, [fragments[hole] for hole in self.numbered]
+        arguments = [fragments[hole] for hole in self.holes]
+        made = Filled(self.pieces[0] + "".join(map(str.__add__, arguments, self.pieces[1:])))
+        made.template, made.arguments = self.template, arguments
         return made
 
 
@@ -254,8 +253,8 @@ class Filled(str):
     """A statement that an engine may also run as a prepared one."""
 
     template: str
-    arguments: Sequence[str]
+    arguments: Sequence[str]  # one for each hole
 
 
-def _joined(pieces: Sequence[str], between: Sequence[str]) -> str:
-    return pieces[0] + "".join(map(str.__add__, between, pieces[1:]))
+class Pattern(str):
+    """A fragment that an engine compiles: once if it is a constant, and else for each row."""

@@ -30,7 +30,10 @@ def binary(operator: str, a: Term, b: Term) -> Term:
         x, y = values.promoted(left, datatype), values.promoted(right, datatype)
         own = [side[datatype].sql for side in (left, right) if datatype in side]
         if x and y and (own or not has_lower):
-            result = _apply(operator, x, y)
+            if operator == "/" and datatype == DECIMAL:
+                result = _divide(x, y, may_be_zero=not b.constant or _may_be_zero(b.constant))
+            else:
+                result = _apply(operator, x, y)
             applies = sql.or_(*map(sql.not_null, own)) if has_lower else sql.TRUE
             parts[result.kind] = (sql.when(applies, result.sql),)
             has_lower = True
@@ -77,8 +80,6 @@ def _apply(operator: str, x: Number, y: Number) -> Number:
     datatype = x.kind.datatype
     if datatype not in (INTEGER, DECIMAL):
         return Number(sql.infix(operator, x.sql, y.sql), x.kind)
-    if operator == "/":
-        return _divide(x, y)
     if operator == "*":
         digits, scale = x.kind.digits + y.kind.digits, x.kind.scale + y.kind.scale
     else:
@@ -102,9 +103,15 @@ def _apply(operator: str, x: Number, y: Number) -> Number:
     return Number(result, exact(datatype, digits, scale))
 
 
-def _divide(x: Number, y: Number) -> Number:
+@observing
+def _may_be_zero(value: Constant) -> bool:
+    """A numeral that is not native may be rounded to it."""
+    return not isinstance(kind_of(value), Native) or not value.value.strip("-0.")
+
+
+def _divide(x: Number, y: Number, may_be_zero: bool) -> Number:
     room = MAX_DIGITS - DEFAULT_SCALE - y.kind.scale  # for the dividend's whole digits
-    divisor = f"NULLIF({y.sql}, 0)"
+    divisor = f"NULLIF({y.sql}, 0)" if may_be_zero else y.sql
     wide, may_not_fit = _in_arrow("bolster_divide", x.sql, divisor), x.kind.digits > room
     if x.kind.scale > DEFAULT_SCALE or (may_not_fit and room <= 0):
         return wide

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bolster.model.kinds import ANY_LITERAL, TEXT, Kind, Lexical, exact
-from bolster.model.parameters import spelling
+from bolster.model.parameters import Pattern, spelling
 from bolster.model.terms import Literal
 from bolster.sql import regex, values
 from bolster.sql import text as sql
@@ -162,7 +162,7 @@ def _known(*terms: Term) -> list[str] | None:
 def _translated(pattern: Literal, flags: str) -> tuple[str, ...]:
     """With its sieve, if it has one."""
     found, sieve = regex.translate(pattern.value, flags), regex.sieve(pattern.value, flags)
-    return tuple(map(sql.string, (found, sieve) if sieve else (found,)))
+    return Pattern(sql.string(found)), *([sql.string(sieve)] if sieve else ())
 
 
 def matches(term: Term, pattern: Term, flags: Term = NO_FLAGS) -> Term:

@@ -4,9 +4,11 @@ Every fragment is safe as an operand: it is a name, a call, a CASE, or in bracke
 fold what is known when compiling, so that typed columns pay nothing for the general case.
 """
 
+import re
 from collections.abc import Iterable
 
 TRUE, FALSE, NULL = "TRUE", "FALSE", "NULL"
+_NUMBER = re.compile(r"\(?-?([0-9]{1,18})(?:\.([0-9]{1,18}))?\)?")
 
 
 def string(text: str) -> str:
@@ -24,6 +26,20 @@ def strings(texts: Iterable[str]) -> str:
 
 def cast(value: str, sql_type: str) -> str:
     return f"CAST({value} AS {sql_type})"
+
+
+def type_of(constant: str) -> str | None:
+    """The type that the engine gives it, where that is plain to see."""
+    if constant[0] == "'":
+        return "VARCHAR"
+    if constant.startswith("CAST("):
+        return constant[:-1].rpartition(" AS ")[2]
+    if (number := _NUMBER.fullmatch(constant)) is None:
+        return None
+    whole, places = number.groups()
+    if places:
+        return f"DECIMAL({len(whole + places)}, {len(places)})"
+    return "INTEGER" if int(whole) < 2**31 else "BIGINT"
 
 
 def infix(operator: str, *operands: str) -> str:

@@ -1,6 +1,7 @@
 """Quick statements run on a second, lighter engine. That must never show in an answer."""
 
 import os
+import re
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
@@ -15,10 +16,11 @@ from bolster.engines.duck import Engine
 from bolster.engines.held import Held
 from bolster.engines.prepared import Cursor
 from bolster.errors import EngineError, Overflow, Stopped
+from bolster.model.parameters import HOLE, Holed, Pattern
 from bolster.runtime import weight
 from bolster.runtime.weight import Weight
 from bolster.sql import text
-from tests.random.check import check_world
+from tests.random import check
 from tests.random.oracles import Oracles
 from tests.support import make_project, rows
 
@@ -106,12 +108,21 @@ def test_a_limit_keeps_its_order(project, tmp_path, limit):
     assert [n for (n,) in found] == list(range(299_996, 299_996 - limit, -1))
 
 
+def test_a_large_result_keeps_its_order_when_it_is_rendered(project, tmp_path):
+    store(tmp_path, [i * 7919 % 500_000 for i in range(500_000)])
+    found = lines(project, "SELECT ?n { ?s :n ?n } ORDER BY (0 - ?n)")
+    assert found == [str(n) for n in reversed(range(500_000))]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [100, 101, 102])
 def test_random_queries_give_what_the_materialized_graph_does(seed, tmp_path, monkeypatch):
+    """Each by its second run, so that a plan that the engine keeps is used again."""
+    ask = check.ask_bolster
+    monkeypatch.setattr(check, "ask_bolster", lambda *given: (ask(*given), ask(*given))[1])
     monkeypatch.setattr(Weight, "is_light", lambda _: True)
     with closing(Oracles()) as oracles:
-        outcome = check_world(seed, tmp_path, oracles)
+        outcome = check.check_world(seed, tmp_path, oracles)
     assert outcome.counts["agree"] and not outcome.differences
 
 
@@ -129,20 +140,18 @@ def test_a_small_file_of_its_own_is_held_only_while_it_is_unchanged(tmp_path):
     (own := tmp_path / "staged").mkdir()
     read = f"read_parquet('{own}/n.parquet')"
     with Engine(tmp_path, settings.Engine()).session(light=True) as session:
-
-        def tables():
-            return session.row("SELECT count(*) FROM duckdb_tables()")[0]
-
+        held, sizes = session._database.held, []
         for numbers in ([2, 1], [5, 4, 3]):
             store(own, numbers)
             assert session.rows(f"FROM {read}") == [(n,) for n in numbers]
-            assert tables() == 1
+            sizes.append(held.bytes)
+        assert sizes[0] == sizes[1] > 0
         assert session.row(f"SELECT max(file_row_number) FROM {read}") == (2,)
         assert session.row(f"SELECT {text.string(read)}") == (read,)
         (own / "n.parquet").write_bytes(b"damaged")
         with pytest.raises(EngineError, match=r"n\.parquet"):
             session.rows(f"FROM {read}")
-        assert tables() == 0
+        assert held.bytes == 0
         (own / "n.parquet").unlink()
         with pytest.raises(EngineError, match=r"n\.parquet"):
             session.rows(f"FROM {read}")
@@ -152,9 +161,83 @@ def test_users_files_and_those_past_the_room_are_read_in_place(tmp_path):
     store(tmp_path, [1])
     statement = f"FROM read_parquet('{tmp_path}/n.parquet')"
     with duckdb.connect() as engine:
-        assert Held(engine, [tmp_path], 2**20).applied(statement) == "FROM held0"
-        assert Held(engine, [tmp_path / "staged"], 2**20).applied(statement) == statement
-        assert Held(engine, [tmp_path], 1).applied(statement) == statement
+
+        def is_held(folder, room):
+            return Held(engine, [folder], room, lambda: None).applied(statement) != statement
+
+        assert is_held(tmp_path, 2**20)
+        assert not is_held(tmp_path / "staged", 2**20) and not is_held(tmp_path, 1)
+        for small_on_disk, room in ((["x" * 3000] * 1000, 2**21), ([1] * 200_000, 2**30)):
+            store(tmp_path, small_on_disk)
+            assert not is_held(tmp_path, room)
+
+
+def test_the_statements_that_keep_an_old_copy_go_with_it(tmp_path):
+    (own := tmp_path / "staged").mkdir()
+    engine, statements = Engine(tmp_path, settings.Engine()), []
+    holed = Holed.of(f"SELECT CAST(n AS VARCHAR) FROM read_parquet('{own}/n.parquet')")
+    for number in range(5):
+        store(own, [number] * (number + 1))
+        for _ in range(2):
+            with engine.query_session((), light=True) as session:
+                with session.lines(holed.filled([])) as parts:
+                    assert list(parts) == [[(str(number),)] * (number + 1)]
+                statements += session.row("SELECT count(*) FROM duckdb_prepared_statements()")
+    assert statements[1::2] == [2] * 5  # with the one that counts them
+
+
+CONSTANTS = """'' 'a' 'it''s' 0 7 (-7) 2147483647 2147483648 (-2147483648) 999999999999999999 0.07
+    10.50 (-0.5) 123456789012345678.123456789012345678""".split()
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [*CONSTANTS, *(text.cast("'1'", to) for to in ("DECIMAL(18, 2)", "DOUBLE")), "'a AS b)'"],
+)
+def test_a_parameter_has_its_arguments_own_type(constant):
+    ((own,),) = duckdb.sql(f"SELECT typeof({constant})").fetchall()
+    assert text.type_of(constant).replace(" ", "") == own
+
+
+@pytest.fixture
+def staged(tmp_path):
+    """A source whose statements read no file, so that the engine keeps their plans."""
+    table = "n,d,t\n" + "".join(f"{i},{i / 8},{'ab'[i % 2]}{i}\n" for i in range(20))
+    ranges = ":n rdfs:range xsd:integer . :d rdfs:range xsd:decimal . :t rdfs:range xsd:string ."
+    wrapper = "read: {path: ../n.csv}\nview: '[] :n ?n ; :d ?d ; :t ?t'\n"
+    root = make_project(tmp_path, ranges, {"w.yaml": wrapper})
+    (root / "n.csv").write_text(table)
+    return bolster.open(root)
+
+
+@pytest.mark.parametrize(
+    ("condition", "constants", "holds"),
+    [
+        ("?n < {}", [3, 12, 5, 3 * 10**9, -(10**17), 4], lambda n, c: n < c),
+        ("?d <= {}", ["0.5", "1.2", "0.3", "0.374", "10.5", "0.9"], lambda n, c: n / 8 <= float(c)),
+        ("?n / {0} >= 1", [3, 7, 0, 6, 9], lambda n, c: c and n >= c),
+        ("?n > {0} && ?n < 2 * {0}", [3, 7, 4, 9], lambda n, c: c < n < 2 * c),
+        ('STRSTARTS(?t, "{}")', ["a1", "b", "c", "b1"], lambda n, c: label(n).startswith(c)),
+        ('REGEX(?t, "{}")', ["1$", "^b", "3$", "^a"], lambda n, c: re.search(c, label(n))),
+    ],
+)
+def test_a_kept_plan_serves_any_constants(staged, engines, condition, constants, holds):
+    query = "SELECT ?n {{ [] :n ?n ; :d ?d ; :t ?t FILTER({}) }} ORDER BY DESC(?d)"
+    for constant in constants * 2:
+        expected = [str(n) for n in reversed(range(20)) if holds(n, constant)]
+        assert lines(staged, query.format(condition.format(constant))) == expected
+    assert engines[-len(constants) :] == [True] * len(constants)
+
+
+def label(n):
+    return f"{'ab'[n % 2]}{n}"
+
+
+def test_a_pattern_is_no_parameter_of_a_kept_plan():
+    """The engine would compile it for each row."""
+    with duckdb.connect() as engine:
+        cursor, template = Cursor(engine, 0), f"SELECT regexp_matches('a', {HOLE})"
+        assert cursor.call(template, ["'a'"]) and not cursor.call(template, [Pattern("'a'")])
 
 
 def runs(monkeypatch, full, light, count=100):
