@@ -68,11 +68,11 @@ NO_ROWS = Relation("(SELECT 1 WHERE FALSE)", {}, sealed=True)
 class Names:
     """Hands out the column names of one statement."""
 
-    def __init__(self) -> None:
-        self._numbers = count(1)
+    def __init__(self, prefix: str = "c") -> None:
+        self._prefix, self._numbers = prefix, count(1)
 
-    def new(self, prefix: str = "c") -> str:
-        return f"{prefix}{next(self._numbers)}"
+    def new(self, prefix: str = "") -> str:
+        return f"{prefix or self._prefix}{next(self._numbers)}"
 
     def like(self, terms: Terms) -> dict[Var, Term]:
         """Terms of the same kinds, over new columns."""

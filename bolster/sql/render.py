@@ -10,7 +10,7 @@ from bolster.algebra.nodes import PREDICATE, SUBJECT
 from bolster.model.kinds import Kind, Native, Resource
 from bolster.model.terms import BLANK_TAG, IRI_TAG, Var
 from bolster.sql import text as sql
-from bolster.sql.relation import Relation
+from bolster.sql.relation import Names, Relation
 from bolster.sql.spelling import Columns, fixed_tag, spell, spelled_pieces, tag
 from bolster.sql.terms import Term
 from bolster.vocabulary import DATE_TIME, INTEGER, STRING
@@ -137,8 +137,10 @@ _ROWS: dict[str, Callable[[dict[Var, Term]], list[str]]] = {
 
 def select_text(relation: Relation, variables: tuple[Var, ...], format: str, ending: str) -> str:
     """One column: each row's text, followed by `ending`."""
+    if relation.order:  # values are quicker to sort than their texts, and the order then stays
+        relation = Names("sorted").seal(relation, relation.order_by())
     row = _ROWS[format]({variable: relation.term(variable) for variable in variables})
-    return relation.select([sql.concat_set(*row, sql.string(ending))], relation.order_by())
+    return relation.select([sql.concat_set(*row, sql.string(ending))])
 
 
 def select_terms(relation: Relation, variables: tuple[Var, ...]) -> tuple[str, list[str | None]]:
