@@ -17,8 +17,8 @@ from benchmarks.tuning.serving import Workload
 from bolster.results.answer import Question
 from bolster.results.formats import format_named
 from bolster.runtime.monitor import Route, shape_id
-from bolster.tuning.costs.metrics import DUCKDB, calibrated
 from bolster.tuning.cycle import Cycle, Routes
+from bolster.tuning.forecast import Forecast
 from bolster.tuning.pace import Pace
 from bolster.workspace.folder import Folder
 from bolster.workspace.local import Workspace
@@ -132,15 +132,21 @@ def _predictions(
     cycle: Cycle, routes: Routes, times: dict[tuple[str, Route], Timing], served: dict[str, float]
 ) -> list[Figure]:
     """Each shape is predicted by a model that has seen no run of it."""
-    ratios, known = [], cycle.setting.knowledge.times
+    ratios, knowledge = [], cycle.setting.knowledge
     for shape, demand in cycle.flow.demands.items():
-        runs = [(m.work, m.seconds) for other in known if other != shape for m in known[other]]
-        metrics, route = calibrated(DUCKDB, runs), routes[shape]
-        if route not in demand.paths:
+        others = {other: runs for other, runs in knowledge.times.items() if other != shape}
+        forecast = Forecast(cycle.flow, replace(knowledge, times=others), {})
+        forecast.calibrate()
+        if (route := routes[shape]) not in demand.paths:
             cycle.flow.add_path(demand, route)
-        plain, tuned = (metrics.seconds(cycle.flow.work(demand, each)) for each in ((), route))
+        plain, tuned = (forecast.in_service(demand, each) for each in ((), route))
         in_turns = times[shape, ()].median, times[shape, route].median
         ratios.append((plain / in_turns[0], tuned / served[shape], tuned / in_turns[1]))
+    for kind, column in zip(
+        ("on the sources", "as tuned"), zip(*ratios, strict=True), strict=False
+    ):
+        listed = " ".join(f"{ratio:.2f}" for ratio in sorted(column))
+        print(f"  predicted over measured, {kind}: {listed}", file=sys.stderr)
     kinds = {"on the sources": 0.8, "as tuned": 0.8, "as tuned, each just after a scan,": None}
     return [
         Figure(

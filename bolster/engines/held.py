@@ -19,8 +19,8 @@ from bolster.sql import text as sql
 # Within a user's string its quotes would be doubled. Any other form of the call is left as it is.
 _READ = re.compile(r"read_parquet\('(/[^'*?\[]+)'\)")
 _VIRTUAL = re.compile(r"\b(?:filename|file_row_number|file_index)\b")  # which a copy lacks
-_LARGEST = 2**20  # bytes of a file
-_MOST_ROWS = 2**17  # since a filter skips none of them
+LARGEST = 2**20  # bytes of a file
+MOST_ROWS = 2**17  # since a filter skips none of them
 _VALUE, _VECTOR = 16, 2048  # bytes at most, beside a text's own; and the rows allocated at a time
 
 
@@ -78,7 +78,7 @@ class Held:
         with closing(self._connection.cursor()) as cursor, suppress(duckdb.Error):
             whole = cursor.sql(f"FROM {file.source}")
             count, size = _size(whole)
-            if count <= _MOST_ROWS and self.bytes + size <= self._most_bytes:
+            if count <= MOST_ROWS and self.bytes + size <= self._most_bytes:
                 rows = whole.materialize()
                 return _Copy(file.stamp, f"({rows.sql_query()})", rows, size)
         return file
@@ -99,6 +99,6 @@ def _stamp(path: str) -> object:
     """None for a file that is missing or large."""
     with suppress(OSError):
         found = os.stat(path)
-        if found.st_size <= _LARGEST:
+        if found.st_size <= LARGEST:
             return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
     return None

@@ -110,7 +110,7 @@ class Account:
         outlooks = {shape: Outlook(share) for shape, share in self._shares.items()}
         for shape, demand in self._flow.demands.items():
             route = self._routes.get(shape, ())
-            untuned, seconds = (self._forecast.seconds(demand, each) for each in ((), route))
+            untuned, seconds = (self._forecast.in_service(demand, each) for each in ((), route))
             outlooks[shape] = Outlook(
                 self._shares[shape], route, untuned, seconds, misses(demand.shape)
             )

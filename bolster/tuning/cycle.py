@@ -29,6 +29,7 @@ log = logging.getLogger("bolster")
 _ROUNDS = 12
 _SLOW = 2  # seconds
 _OVERESTIMATE = 4  # times its real size, that an estimate may well be
+_MISJUDGED = 2  # times its real time, that a prediction may well be
 _WORTH = 0.1  # of the gain for an average shape, that a build on mere hope must add
 _BEYOND = 1.5  # times the room that it overran, a result is taken to need
 
@@ -113,9 +114,16 @@ class Cycle:
         return name in self._ready and name not in self.built
 
     def choice(
-        self, among: set[str] | None = None, hopes: Mapping[str, float] = {}, is_tried: bool = False
+        self,
+        among: set[str] | None = None,
+        hopes: Mapping[str, float] = {},
+        is_tried: bool = False,
+        optimism: float = 1,
     ) -> Choice:
-        """`hopes` are sizes to assume. With `is_tried`, only routes that were measured count."""
+        """`hopes` are sizes to assume. With `is_tried`, only routes that were measured count.
+
+        What is not built is taken to be `optimism` times as quick as predicted.
+        """
         tuning = self.setting.tuning
         names = self.flow.results.keys() - self.failures.keys() if among is None else among
         usable = {name: name in self._ready for name in names}
@@ -123,7 +131,7 @@ class Cycle:
             name: self.forecast.holding(name, hopes.get(name) or self.size(name), is_ready)
             for name, is_ready in usable.items()
         }
-        needs = self.forecast.needs(usable, 1 + tuning.hysteresis, is_tried)
+        needs = self.forecast.needs(usable, (1 + tuning.hysteresis) / optimism, is_tried)
         return Choice(needs, holdings, frozenset(self.before), tuning, self.setting.budget)
 
     def plan(self, among: set[str] | None = None) -> Routes:
@@ -137,8 +145,8 @@ class Cycle:
         try:
             for _ in range(_ROUNDS):
                 routes = self.plan()
-                is_new = self._build(routes) | self._try(routes)
-                if not (is_new or self._explore(routes) or self._try_wholes(routes)):
+                steps = self._realize, self._explore, self._try_wholes, self._try_unserved
+                if not any(step(routes) for step in steps):
                     break
             else:
                 routes = self._settle()
@@ -155,6 +163,10 @@ class Cycle:
         self._try(self.plan(among=self._ready))
         choice = self.choice(among=self._ready, is_tried=True)
         return choice.routes(choice.best())
+
+    def _realize(self, routes: Routes) -> bool:
+        """Like each step, it tells whether anything was learnt."""
+        return self._build(routes) | self._try(routes)
 
     def _build(self, routes: Routes) -> bool:
         """The largest first, so that a wrong estimate shows while there is room to absorb it."""
@@ -212,6 +224,24 @@ class Cycle:
                 self._try({shape: best})
                 taken[shape], tried = route + best if name in self._ready else route, True
         return tried
+
+    def _try_unserved(self, routes: Routes) -> bool:
+        """Where nothing seemed to pay, tries once what would if it were quicker than predicted."""
+        wanted = names_in(routes)
+        room = self.setting.budget - sum(map(self.size, wanted))
+        unserved = [
+            shape
+            for shape, route in routes.items()
+            if not (route or any(each.route for each in self._knowledge.times[shape]))
+        ]
+        offered = {n for shape in unserved for r in self.flow.demands[shape].paths for n in r}
+        unknown = offered - self._knowledge.sizes.keys() - self.failures.keys()
+        if not (fitting := {name for name in unknown if self.size(name) <= room}):
+            return False
+        choice = self.choice(wanted | fitting, optimism=_MISJUDGED)
+        hoped, before = choice.routes(choice.best()), len(self.built)
+        self._realize({**routes, **{shape: hoped[shape] for shape in unserved}})
+        return len(self.built) > before
 
     def _build_one(self, name: str, wanted: set[str], room: int) -> None:
         """What is no longer wanted serves on, until its room is needed."""

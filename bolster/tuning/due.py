@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from bolster.runtime.monitor import Shape
+from bolster.tuning.forecast import COLDEST
 from bolster.tuning.knowledge import Knowledge, Measured
 
 _MOVED = 0.15  # of the workload, from some shapes to others
@@ -51,5 +52,5 @@ def surprises(shape: Shape, times: Sequence[Measured]) -> list[Measured]:
         and (timing := shape.timings.get(each.route))
         and timing.typical
         and timing.runs > 2 * each.runs + 2  # ever more seldom, if load is all that it is
-        and timing.seconds > min(_SURPRISE * each.seconds, untuned)
+        and timing.seconds > min(_SURPRISE * each.seconds, untuned) + COLDEST
     ]

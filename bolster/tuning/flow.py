@@ -14,7 +14,7 @@ from bolster.model.terms import Var
 from bolster.runtime.monitor import Route, Shape
 from bolster.tuning.costs import cardinality
 from bolster.tuning.costs.estimator import Stored, estimate, returning, writing
-from bolster.tuning.costs.metrics import Metrics, Work
+from bolster.tuning.costs.metrics import Metrics, Work, as_held, on_threads
 from bolster.tuning.views.floats import floating_variables
 from bolster.tuning.views.flow import Option, candidates
 from bolster.tuning.views.matching import rewritten, used
@@ -130,7 +130,7 @@ class Flow:
         rows, work = estimate(plan, self._examiner.statistics, {})
         stored = Stored(rows, tuple(option.order))
         wrappers = tuple(sorted({scan.wrapper for scan in scans(plan)}))
-        loading = writing(work, stored)
+        loading = on_threads(writing(work, stored), self._examiner.threads)
         return Result(option, wrappers, stored, loading, max(rows.rows, 1), stored.bytes())
 
     def add_path(self, demand: Demand, route: Route) -> None:
@@ -158,7 +158,9 @@ class Flow:
             stored = {name: self.results[name].stored for name in route}
             result, work = estimate(path.plan, self._examiner.statistics, stored)
             rows = result.rows if demand.shape.rows is None else demand.shape.rows
-            path.work = returning(work, rows, len(result.variables))
+            is_held = "source scan" not in work and all(each.is_held() for each in stored.values())
+            whole = returning(work, rows, len(result.variables))
+            path.work = as_held(whole) if is_held else on_threads(whole, self._examiner.threads)
         return path.work
 
     def resize(self, name: str, rows: float) -> None:

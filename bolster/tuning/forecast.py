@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from bolster.runtime.monitor import Route
 from bolster.tuning.choice import Need, Way, pays
@@ -14,13 +14,17 @@ from bolster.tuning.knowledge import Knowledge, Measured, Size
 
 _DRIFT = 1.5  # a measurement no longer holds once the plan's work has changed by this factor
 _DOUBT = 0.1  # the weight of the uncorrected model, where a run of like length has 1
+# Seconds that a query takes beyond its trial, which repeats and so finds the processor's caches
+# warm: until that is measured, and at most.
+_COLD, COLDEST = 0.0005, 0.002
+_QUICK = 0.01  # seconds, of a trial in whose noise that is not lost
 
 
 class Forecast:
     def __init__(self, flow: Flow, knowledge: Knowledge, changes: Mapping[str, float]) -> None:
         self._flow, self._knowledge, self._changes = flow, knowledge, changes
         self.metrics = Metrics(DUCKDB)
-        self._size_bias = 1.0
+        self._size_bias, self._cold = 1.0, _COLD
         self._kin: dict[object, Size] = {}
 
     def calibrate(self) -> None:
@@ -28,7 +32,15 @@ class Forecast:
         self.metrics = calibrated(DUCKDB, runs)
         whole = (size for size in self._knowledge.sizes.values() if size.is_whole)
         self._size_bias = statistics.median([1, *(s.bytes / s.estimated_bytes for s in whole)])
+        self._cold = min(max(statistics.median([_COLD, *self._delays()]), 0), COLDEST)
         self._learn_from_kin()
+
+    def _delays(self) -> Iterator[float]:
+        for name, demand in self._flow.demands.items():
+            for tried in self._knowledge.times.get(name, ()):
+                timing = demand.shape.timings.get(tried.route)
+                if timing and timing.typical and tried.seconds < _QUICK:
+                    yield timing.seconds - tried.seconds
 
     def _learn_from_kin(self) -> None:
         """Results whose rows were estimated alike are variants of one, and share its error."""
@@ -67,6 +79,10 @@ class Forecast:
     def seconds(self, demand: Demand, route: Route) -> float:
         measured = self.measured(demand, route)
         return measured.seconds if measured else self.predicted(demand, route)
+
+    def in_service(self, demand: Demand, route: Route) -> float:
+        """What a query will take when it comes among others. `seconds` is that of a trial."""
+        return self.seconds(demand, route) + self._cold
 
     def bytes(self, name: str) -> float:
         estimated = self._flow.results[name].estimated_bytes

@@ -59,6 +59,7 @@ class Examiner:
     ) -> None:
         self.runtime, self.statistics, self._pause = runtime, statistics, pause
         self.tables: dict[str, Table] = {}
+        self.threads = 1  # of the engine
         self._claims: dict[Any, bool] = {}
 
     def examine(self, plan: n.Plan) -> bool:
@@ -66,6 +67,7 @@ class Examiner:
 
         def look(_: object, facts: Facts, session: Session) -> None:
             self.tables |= facts.tables
+            self.threads = session.row("SELECT current_setting('threads')")[0]
             for name, keys in keys_read([plan]).items():
                 if table := facts.tables.get(name):
                     self._pause()
@@ -81,7 +83,10 @@ class Examiner:
         return True
 
     def optimized(self, plan: n.Plan) -> n.Plan:
-        return optimize(plan, Facts(self.tables, partial(self._holds, plan)))
+        return optimize(plan, Facts(self.tables, partial(self._holds, plan), size=self._size))
+
+    def _size(self, wrapper: str) -> int:
+        return self.statistics[wrapper].rows if wrapper in self.statistics else 0
 
     def _holds(self, plan: n.Plan, claim: Any) -> bool:
         if claim not in self._claims:

@@ -14,7 +14,7 @@ from bolster.tuning.choice import Choice, Need, Way
 from bolster.tuning.costs.cardinality import Estimate, Variable, extended
 from bolster.tuning.costs.estimator import estimate
 from bolster.tuning.costs.goals import Holding, Run
-from bolster.tuning.costs.metrics import DUCKDB, Metrics, calibrated
+from bolster.tuning.costs.metrics import DUCKDB, GROUP_ROWS, Metrics, calibrated, on_threads
 from bolster.tuning.workload import Examiner
 from tests.tuning.shop import ODD_QUERIES, by_sql, make_shop
 
@@ -77,6 +77,27 @@ def test_any_plan_has_a_cost(query, estimated):
 def test_only_the_columns_that_are_used_are_read(estimated):
     one, two = (estimated(f"SELECT {v} {{ ?s :item ?i ; :day ?d }}")[1] for v in ("?i", "?i ?d"))
     assert two["source value"] - one["source value"] == 50_000
+
+
+@pytest.mark.parametrize("first", range(1, 28, 5))
+def test_a_narrow_range_has_its_true_share(first, estimated):
+    low, high = f"2024-01-{first:02}", f"2024-01-{first + 3:02}"
+    test = f'?d >= "{low}"^^xsd:date && ?d < "{high}"^^xsd:date'
+    counted = f"SELECT count(*) FROM sales WHERE day >= '{low}' AND day < '{high}'"
+    ((real,),) = by_sql(estimated.root, counted)
+    assert real / 1.3 < estimated(f"SELECT * {{ ?s :day ?d FILTER({test}) }}")[0].rows < real * 1.3
+
+
+def test_the_first_few_of_an_order_are_found_without_sorting_all(estimated):
+    query = "SELECT ?a { ?s :amount ?a } ORDER BY ?a"
+    assert estimated(query)[1]["row sorted"] == 50_000
+    assert 0 < estimated(f"{query} LIMIT 5")[1]["row sorted"] < 500
+
+
+@pytest.mark.parametrize(("rows", "busy"), [(1000, 1), (3 * GROUP_ROWS, 3), (10**8, 8)])
+def test_threads_share_the_work_on_rows_as_far_as_there_are_row_groups(rows, busy):
+    shared = on_threads({"query": 1, "row scanned": rows, "test": 24}, threads=8)
+    assert (shared["query"], shared["test"]) == (1, 24 / busy)
 
 
 def test_calibration_finds_a_machines_units_despite_an_outlier():

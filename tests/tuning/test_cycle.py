@@ -1,12 +1,14 @@
 """Whole cycles on a real project."""
 
 import threading
+from dataclasses import replace
 
 import pytest
 
 import bolster
 from bolster.catalog import decisions
 from bolster.errors import InvalidInput, StateError
+from bolster.runtime.monitor import Timing
 from bolster.settings import Tuning
 from bolster.tuning.costs.estimator import Stored
 from bolster.tuning.forecast import Forecast
@@ -138,6 +140,32 @@ def test_the_whole_of_a_query_is_tried_though_it_is_predicted_to_lose(root, monk
     assert is_right(project, BY_TOWN)
 
 
+@pytest.mark.parametrize(("predicted", "is_tried"), [(0.025, True), (0.05, False)])
+def test_a_query_that_nothing_seems_to_help_gets_a_trial(root, monkeypatch, predicted, is_tried):
+    monkeypatch.setattr(Forecast, "predicted", lambda *_: predicted)
+    project = opened(root)
+    ask(project, BY_ITEM)
+    assert actions(project.tune()) == ["build"] * is_tried
+    assert bool(read_by(project, BY_ITEM)) == is_tried
+
+
+def test_a_prediction_includes_what_queries_took_beyond_their_trials(root):
+    project = opened(root)
+    ask(project, BY_ITEM)
+    project.tune()
+    workspace, (shape,) = project._workspace, project._workspace.monitor.shapes()
+    tuner = workspace.tuning.tuner
+    knowledge = tuner.knowledge()
+    route = knowledge.outcome.shapes[shape.id].route
+    for served, expected in ((0.0016, 0.0011), (5, 0.0021), (0, 0.0003)):
+        cycle = tuner.cycle(workspace.current()[0], knowledge, Pace())
+        cycle.analyze(
+            [replace(shape, timings={route: Timing(1, served, 1, served)})], {shape.id: 1}
+        )
+        demand = cycle.flow.demands[shape.id]
+        assert cycle.forecast.in_service(demand, route) == pytest.approx(expected)
+
+
 def test_it_follows_a_shift(root):
     project = opened(root, 'budget = "50 KB"\ngoals = {query = 75, storage = 25}')
     ask(project, BY_TOWN, range(1, 13))
@@ -194,7 +222,8 @@ def test_a_broken_source_does_not_stop_the_others(root):
     for query in (BY_TOWN, BY_ITEM):
         ask(project, query)
     (root / "data/shops.parquet").unlink()
-    assert [each["wrappers"] for each in project.tune()["materializations"]] == [["sales"]]
+    assert {w for each in project.tune()["materializations"] for w in each["wrappers"]} == {"sales"}
+    assert read_by(project, BY_ITEM)
 
 
 @pytest.mark.slow

@@ -9,11 +9,12 @@ from itertools import count
 from bolster.algebra import nodes as n
 from bolster.algebra.scope import in_scope, mentioned, mentioned_by
 from bolster.algebra.traverse import conjuncts, expressions, inputs, subexpressions
+from bolster.engines import held
 from bolster.model.terms import Iri, Literal, Var
 from bolster.model.views import Attribute, Same, TermMap, attributes_of
 from bolster.tuning.costs import cardinality as c
 from bolster.tuning.costs.cardinality import Estimate, Variable
-from bolster.tuning.costs.metrics import Work
+from bolster.tuning.costs.metrics import GROUP_ROWS, Work
 from bolster.tuning.costs.statistics import TableStatistics, name_of
 
 Wanted = frozenset[Var]
@@ -21,8 +22,9 @@ Tests = tuple[n.Expression, ...]
 
 _PLACES = ("source", "kept")
 _ROW_GROUP = 120_000  # of a source: the least that is read of a sorted file
-GROUP_ROWS, DICTIONARY_SIZE = 2**17, 2**15  # of a kept file's row group
+DICTIONARY_SIZE = 2**15  # of a kept file's row group
 _PAGE = 8_000  # rows of a kept file: the least that is read of it
+_RANKED = 10  # times a LIMIT, the rows that are at some time among the first
 _WALK = 5  # the steps that a repeated path is taken to have
 # Of a compressed file, in bytes.
 _FILE, _COLUMN, _NUMBER = 400, 300, 3
@@ -49,6 +51,9 @@ class Stored:
             dictionary = own * value * rows / group + runs * math.log2(own) / 8
             total += _COLUMN + (dictionary if own <= DICTIONARY_SIZE else rows * value)
         return total
+
+    def is_held(self) -> bool:
+        return self.estimate.rows <= held.MOST_ROWS and self.bytes() <= held.LARGEST
 
 
 def estimate(
@@ -161,7 +166,12 @@ class _Estimator:
                 return result
             case n.Slice(inner, _, limit):
                 result = self.visit(inner, wanted, ())
-                return result if limit is None else c.resized(result, min(result.rows, limit))
+                if limit is None:
+                    return result
+                if _is_ordered(inner):  # the others are only compared with the last of the first
+                    self.work["row sorted"] -= max(result.rows - _RANKED * limit, 0)
+                    self.work["probe"] += result.rows
+                return c.resized(result, min(result.rows, limit))
         # A closure, or a graph's triples: each solution gives several, and repeats are removed.
         first, *_ = (self.visit(each, frozenset(in_scope(each)), ()) for each in inputs(plan))
         rows = first.rows * (len(plan.template) if isinstance(plan, n.Construct) else _WALK)
@@ -232,9 +242,8 @@ class _Estimator:
         read = [whole[name] for name in wanted & whole.variables.keys()]
         self.work[f"{place} scan"] += 1
         self.work[f"{place} value"] += rows * sum(variable.columns for variable in read)
-        # Few texts are a dictionary, of which only numbers are read.
-        lengths = (v.length for v in read if v.distinct > min(whole.rows, _ROW_GROUP) / 4)
-        self.work[f"{place} text byte"] += rows * sum(lengths)
+        self.work[f"{place} text byte"] += sum(_text_read(v, rows, whole.rows) for v in read)
+        self.work["row scanned"] += rows
         return self._tested(whole, tests, rows / max(whole.rows, 1))
 
     def _tested(self, result: Estimate, tests: Tests, share: float = 1) -> Estimate:
@@ -326,6 +335,16 @@ def _variable(term: TermMap, table: TableStatistics, origin: c.Origin) -> Variab
 def width(rows: Estimate, names: Iterable[Var]) -> float:
     """In values, of which a long text counts as several."""
     return sum(v.columns + v.length / 16 for name in names if (v := rows.variables.get(name)))
+
+
+def _text_read(variable: Variable, rows: float, whole: float) -> float:
+    """Few texts are a dictionary in each row group, which is read whole for any of its rows."""
+    is_plain = variable.distinct > min(whole, _ROW_GROUP) / 4
+    return variable.length * (rows if is_plain else variable.distinct * (1 + rows // _ROW_GROUP))
+
+
+def _is_ordered(plan: n.Plan) -> bool:
+    return _is_ordered(plan.plan) if isinstance(plan, n.Project) else isinstance(plan, n.OrderBy)
 
 
 def _is_range(test: n.Expression) -> bool:

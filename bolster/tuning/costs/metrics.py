@@ -7,26 +7,31 @@ import numpy as np
 
 Work = Mapping[str, float]  # the amount of each unit
 
-# Where calibration starts for DuckDB.
-DUCKDB = {
+GROUP_ROWS = 2**17  # of a kept file's row group, which is also the least that a thread takes on
+
+# Where calibration starts for DuckDB. Threads share the work on rows, and these are one's seconds.
+PER_ROW = {
+    "source value": 5e-9,
+    "source text byte": 2.4e-9,
+    "kept value": 5e-9,
+    "kept text byte": 1e-9,
+    "test": 2e-9,
+    "text byte tested": 1.6e-9,
+    "value hashed": 2.4e-8,
+    "probe": 6e-9,
+    "value joined": 4e-9,
+    "value grouped": 5e-9,
+    "group value": 2.4e-8,
+    "row sorted": 8e-8,
+    "value written": 8e-8,
+}
+DUCKDB = PER_ROW | {
     "query": 1e-3,
     "term planned": 6e-5,  # a call, an aggregate or a column: most of a small query's time
+    "term run": 2e-5,  # by a plan that the engine has kept
     "source scan": 1e-3,
-    "source value": 2.5e-9,
-    "source text byte": 1.2e-9,
     "kept scan": 6e-4,
-    "kept value": 2.5e-9,
-    "kept text byte": 5e-10,
-    "test": 1e-9,
-    "text byte tested": 8e-10,
-    "value hashed": 1.2e-8,
-    "probe": 3e-9,
-    "value joined": 2e-9,
-    "value grouped": 2.5e-9,
-    "group value": 1.2e-8,
-    "row sorted": 4e-8,
     "value returned": 3e-7,
-    "value written": 4e-8,
 }
 # How firmly a unit is held to the others, and all of them to where they started.
 _OWN_STIFFNESS, _SHARED_STIFFNESS = 0.25, 0.02
@@ -40,6 +45,18 @@ class Metrics:
 
     def seconds(self, work: Work) -> float:
         return sum(self.units.get(unit, 0) * amount for unit, amount in work.items())
+
+
+def on_threads(work: Work, threads: int) -> Work:
+    """The share of one of them. A scan of few rows leaves the others idle."""
+    busy = min(max(work.get("row scanned", 0) / GROUP_ROWS, 1), threads)
+    return {unit: amount / busy if unit in PER_ROW else amount for unit, amount in work.items()}
+
+
+def as_held(work: Work) -> Work:
+    """Of a plan whose files are all in memory: none is opened or unpacked, and the plan is kept."""
+    left = {u: x for u, x in work.items() if not u.startswith("kept ") and u != "term planned"}
+    return {**left, "term run": work.get("term planned", 0)}
 
 
 def calibrated(start: Mapping[str, float], runs: Sequence[tuple[Work, float]]) -> Metrics:

@@ -19,6 +19,7 @@ NUMERIC = frozenset({INTEGER, DECIMAL, FLOAT, DOUBLE})
 Key = tuple[Attribute, ...]  # the attributes that make one term
 
 _SAMPLE = 256
+_DRAWN = 16 * _SAMPLE  # rows, of which the sample has evenly spaced ranks
 _LONGEST_VALUE = 100
 _UNIQUE = 0.7  # the count of distinct values is approximate: above this share, they are a key
 DRIFT = 0.2  # statistics outlive a version of the data until its size changes by this share
@@ -66,7 +67,7 @@ def gather(
         columns = dict(known.columns) if known and is_close else {}
     missing = [k for k in keys if name_of(k) not in columns and all(a in table.columns for a in k)]
     if missing and rows:
-        step = max(rows // _SAMPLE, 1)
+        step = max(rows // _DRAWN, 1)
         if table.home == "server":
             items = ", ".join(_measures(table, key, step) for key in missing)
             measured = session.row(f"SELECT {items} FROM {table.sql}")
@@ -84,7 +85,7 @@ def _measured_plainly(table: Table, key: Key, step: int, session: Session) -> tu
     first, listed = names[0], ", ".join(dict.fromkeys(names))
     groups = f"SELECT count({first}) AS size FROM {table.sql} GROUP BY {listed}"
     value = f"left(CAST({first} AS VARCHAR), {_LONGEST_VALUE})"
-    chosen = f"{ROW_COLUMN} % {step} = 0 AND {first} IS NOT NULL LIMIT {2 * _SAMPLE}"
+    chosen = f"{ROW_COLUMN} % {step} = 0 AND {first} IS NOT NULL LIMIT {2 * _DRAWN}"
     sampled = session.rows(f"SELECT {ROW_COLUMN}, {value} FROM {table.sql} WHERE {chosen}")
     return *session.row(f"SELECT count(*), sum(size) FROM ({groups})"), sampled
 
@@ -93,8 +94,9 @@ def _measures(table: Table, key: Key, step: int) -> str:
     names = [table.columns[attribute].names[0] for attribute in key]
     first = names[0]
     value = f"left(CAST({first} AS VARCHAR), {_LONGEST_VALUE})"
+    # Hashed twice, since generated data often follows the hash of its row's number.
+    sampled = f"hash(hash({ROW_COLUMN})) % {step} = 0 AND {first} IS NOT NULL"
     # The CASE keeps the engine from spelling the values that are not sampled.
-    sampled = f"hash({ROW_COLUMN}) % {step} = 0 AND {first} IS NOT NULL"
     return f"""(approx_count_distinct(hash({", ".join(names)})), count({first}),
         list(CASE WHEN {sampled} THEN ({ROW_COLUMN}, {value}) END) FILTER ({sampled}))"""
 
@@ -111,6 +113,12 @@ def _column(
         present=count / rows,
         length=length,
         packed=length and len(zlib.compress("\0".join(texts).encode())) / len(texts),
-        sample=tuple(values) if len(key) == 1 else (),
+        sample=_quantiles(values) if len(key) == 1 else (),
         is_sorted=len(set(values)) > 1 and values == sorted(values),
     )
+
+
+def _quantiles(values: list[Value]) -> tuple[Value, ...]:
+    """A narrow range holds its true share of these, where it might miss as many drawn by chance."""
+    ranked, count = sorted(values), min(len(values), _SAMPLE)
+    return tuple(ranked[(2 * i + 1) * len(ranked) // (2 * count)] for i in range(count))

@@ -9,11 +9,12 @@ from bolster.tuning.costs.metrics import Work
 Works = Mapping[str, Work]  # by platform
 START = "spark start"  # a platform of its own, since its time says nothing of Spark's speed
 
-# Spark's work on the rows is shared among its cores. Each takes so many times DuckDB's time.
-_PER_CORE = 12
+# Spark's work on the rows is shared among its cores. Each takes so many times a DuckDB thread's.
+_PER_CORE = 6
 _FIXED = {"query": 0.2, "term planned": 2e-3, "source scan": 0.05, "kept scan": 0.05}
 _SERIAL = {"shuffle": 0.1, "value returned": 6e-7, "value moved": 1e-7, "byte sent": 3e-8}
-_SPREAD = {u: s * _PER_CORE for u, s in metrics.DUCKDB.items() if u not in {*_FIXED, *_SERIAL}}
+_SPREAD = {unit: seconds * _PER_CORE for unit, seconds in metrics.PER_ROW.items()}
+_ON_TWO_THREADS = {unit: seconds / 2 for unit, seconds in metrics.PER_ROW.items()}
 _SERVER = {
     "statement": 0.012,
     "row read": 7e-8,
@@ -24,7 +25,7 @@ _SERVER = {
     "value fetched": 3e-7,
 }
 PRIORS: dict[str, Mapping[str, float]] = {
-    DUCKDB: {**metrics.DUCKDB, "key found": 2e-5, "shared byte": 1e-9},
+    DUCKDB: {**metrics.DUCKDB, **_ON_TWO_THREADS, "key found": 2e-5, "shared byte": 1e-9},
     SPARK: _FIXED | _SERIAL | _SPREAD,
     START: {"connection": 3, "driver": 12},
     "postgresql": _SERVER,

@@ -22,7 +22,8 @@ from bolster.sql.relation import Relation
 from bolster.sql.spelling import FAST_DIGITS
 from bolster.sql.stored import columns_for
 from bolster.sql.terms import Term
-from bolster.tuning.costs.estimator import DICTIONARY_SIZE, GROUP_ROWS
+from bolster.tuning.costs.estimator import DICTIONARY_SIZE
+from bolster.tuning.costs.metrics import GROUP_ROWS
 from bolster.tuning.views.manifest import Stored
 
 _DRAFT_ROOM = 3  # times the limit, since a draft is neither sorted nor well compressed
