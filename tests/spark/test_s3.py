@@ -4,10 +4,15 @@ names a folder with hadoop-aws and what that needs.
 
 import datetime as dt
 import os
+import traceback
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from bolster import settings
+from bolster.engines import spark
+from bolster.errors import EngineError
 from bolster.sources.cluster.files import ClusterFile
 from tests.remote.mocks import ACCESS_KEY, SECRET_KEY, s3_server
 from tests.spark.conftest import LOCAL
@@ -76,3 +81,18 @@ def test_spark_reads_stages_and_exports_there(tmp_path, s3):
         bodies = (client.get_object(Bucket="lake", Key=f"out/{name}")["Body"] for name in names)
         assert sum(len(body.read().splitlines()) for body in bodies) == 8
     assert not (tmp_path / ".bolster/downloads").exists()
+
+
+def test_a_refusal_names_the_variable_and_not_its_value(tmp_path, s3, monkeypatch):
+    monkeypatch.setenv("BUCKET", "hidden-bucket-7")
+    given = {"endpoint": s3[0], "endpoint.region": "us-east-1"}
+    given |= {"access.key": "${KEY}", "secret.key": "${SECRET}"}
+    options = {f"spark.hadoop.fs.s3a.{name}": value for name, value in given.items()}
+    own = settings.Spark(staging="s3://${BUCKET}/staging", options=options)
+    storage = spark.Engine(tmp_path, tmp_path, own, settings.Engine()).storage
+    path = f"{storage.staging}/a.parquet"
+    for use in (storage.footer, partial(storage.write, fill=lambda out: out.write(b"a"))):
+        with pytest.raises(EngineError, match=r"\$\{BUCKET\}.*Check the bucket") as refusal:
+            use(path)
+        assert "hidden-bucket" not in "".join(traceback.format_exception(refusal.value))
+    storage.remove(storage.staging)

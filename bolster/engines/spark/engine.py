@@ -45,7 +45,7 @@ class Engine:
         self, root: Path, state: Path, own: settings.Spark, limits: settings.Engine
     ) -> None:
         self.settings, self.limits, self._state = own, limits, state
-        self.storage = Storage(root, state, own)
+        self.storage = Storage(root, state, own, self.concealed)
         self.spools = Spools(state / "tmp", limits.spool_bytes)
         self.passing = os.path.join(state, "tmp", "")  # where the files of one query lie
         self.locations: set[str] = set()  # of the wrappers that Spark reads, as they are written

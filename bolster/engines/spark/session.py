@@ -178,8 +178,11 @@ class Session:
     def _read(self, parts: list[str]) -> Iterator["pa.RecordBatch"]:
         import pyarrow.parquet as pq
 
-        for files, name in map(self._storage.locate, parts):
-            with pq.ParquetFile(name, filesystem=files) as part:
+        for path in parts:
+            with (
+                self._storage.located(path) as (files, name),
+                pq.ParquetFile(name, filesystem=files) as part,
+            ):
                 yield from part.iter_batches(8192)
 
     def _spooled(self, batches: Iterator["pa.RecordBatch"], names: list[str]) -> IO[bytes]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from bolster import settings
-from bolster.errors import Conflict, Forbidden, InvalidInput, SourceError
+from bolster.errors import Conflict, DiskFull, EngineError, Forbidden, InvalidInput, SourceError
 from bolster.variables import expand
 
 S3 = "s3://"
@@ -31,6 +31,10 @@ def expanded(text: str) -> str:
         raise InvalidInput(cause, unset.remedy, file="bolster.toml") from None
 
 
+class Refused(EngineError, OSError):
+    """By S3. Whoever can do without a file passes over it as over any OSError."""
+
+
 @dataclass(frozen=True)
 class Bucket:
     files: Any  # Arrow's file system
@@ -44,8 +48,10 @@ class Bucket:
 
 
 class Storage:
-    def __init__(self, root: Path, state: Path, own: settings.Spark) -> None:
-        self._root, self._state, self._own = root, state, own
+    def __init__(
+        self, root: Path, state: Path, own: settings.Spark, concealed: Callable[[str], str]
+    ) -> None:
+        self._root, self._state, self._own, self._concealed = root, state, own, concealed
         self.is_local = own.url is None or own.url.startswith("local")
         self._new: set[str] = set()  # the folders that exports are being written to
         self._lock = threading.Lock()
@@ -115,13 +121,27 @@ class Storage:
         given = (bucket.options.items() for bucket, _, _ in self._pinned.copy().values())
         return {value for each in given for k, value in each if k.endswith((".key", ".token"))}
 
-    def locate(self, path: str) -> tuple[Any, str]:
-        """Arrow's file system for the path, and its name there."""
+    @contextmanager
+    def located(self, path: str) -> Iterator[tuple[Any, str]]:
+        """Arrow's file system for the path, and its name there. Its errors may repeat secrets."""
         from pyarrow import fs
 
         if not path.startswith(S3):
-            return fs.LocalFileSystem(), path
-        return self.bucket_of(path).files, path.removeprefix(S3)
+            yield fs.LocalFileSystem(), path
+            return
+        with self._asking():
+            yield self.bucket_of(path).files, path.removeprefix(S3)
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused:
+            raise
+        except OSError as error:
+            cause = f"A request to S3 failed: {self._concealed(str(error)).rstrip('.')}"
+            remedy = "Check the bucket and its keys, in the wrapper or in spark.options."
+            raise DiskFull.behind(error) or Refused(cause, remedy) from None
 
     def bucket_of(self, path: str) -> Bucket:
         """What no wrapper reads has the keys that Spark is given."""
@@ -136,12 +156,14 @@ class Storage:
                 given = (self._own.options[each] for each in names if each in self._own.options)
                 return next((expanded(str(each)) for each in given), None)
 
+            with self._asking():
+                region = option("endpoint.region") or fs.resolve_s3_region(name)
             files = fs.S3FileSystem(
                 access_key=option("access.key"),
                 secret_key=option("secret.key"),
                 session_token=option("session.token"),
                 endpoint_override=option("endpoint"),
-                region=option("endpoint.region") or fs.resolve_s3_region(name),
+                region=region,
             )
             self._buckets[name] = Bucket(files, {})
         return self._buckets[name]
@@ -161,8 +183,8 @@ class Storage:
 
     def size(self, path: str) -> int:
         """Or -1, if it is not there."""
-        files, name = self.locate(path)
-        found = files.get_file_info(name)
+        with self.located(path) as (files, name):
+            found = files.get_file_info(name)
         return int(found.size) if found.is_file else -1
 
     def version(self, path: str) -> object:
@@ -186,8 +208,7 @@ class Storage:
             is_used = any(
                 f"{a}/".startswith(f"{b}/") for o in self._new for a, b in ((o, place), (place, o))
             )
-            files, name = self.locate(place)
-            if is_used or files.get_file_info(name).is_file or self.listing(place):
+            if is_used or self.size(place) >= 0 or self.listing(place):
                 raise Conflict(f"{written} is not empty", "Name a new folder.")
             self._new.add(place)
         try:
@@ -199,8 +220,8 @@ class Storage:
     def listing(self, folder: str) -> list[Any]:
         from pyarrow import fs
 
-        files, name = self.locate(folder)
-        found = files.get_file_info(fs.FileSelector(name, allow_not_found=True))
+        with self.located(folder) as (files, name):
+            found = files.get_file_info(fs.FileSelector(name, allow_not_found=True))
         return sorted(found, key=lambda each: each.path)
 
     def parts(self, folder: str) -> list[str]:
@@ -212,18 +233,16 @@ class Storage:
     def footer(self, path: str) -> Any:
         import pyarrow.parquet as pq
 
-        files, name = self.locate(path)
-        with files.open_input_file(name) as stream:
+        with self.located(path) as (files, name), files.open_input_file(name) as stream:
             return pq.read_metadata(stream)
 
     def write(self, path: str, fill: Callable[[Any], object]) -> None:
-        files, name = self.locate(path)
-        if not path.startswith(S3):
-            files.create_dir(os.path.dirname(name))
-        with files.open_output_stream(name, compression=None) as out:
-            fill(out)
+        with self.located(path) as (files, name):
+            if not path.startswith(S3):
+                files.create_dir(os.path.dirname(name))
+            with files.open_output_stream(name, compression=None) as out:
+                fill(out)
 
     def remove(self, folder: str) -> None:
-        with suppress(OSError):
-            files, name = self.locate(folder)
+        with suppress(OSError), self.located(folder) as (files, name):
             files.delete_dir(name)

@@ -107,9 +107,11 @@ class Views:
 
     def _copy(self, view: View, position: int, path: str) -> str:
         view.copies = f"{self._storage.scratch}/{view.name}"
-        files, name = self._storage.locate(path)
         target = f"{view.copies}/{position}.parquet"
-        with files.open_input_stream(name, compression=None) as source:
+        with (
+            self._storage.located(path) as (files, name),
+            files.open_input_stream(name, compression=None) as source,
+        ):
             self._storage.write(target, lambda out: shutil.copyfileobj(source, out, 2**20))
         return target
 

@@ -21,8 +21,8 @@ class ClusterFile(FileVersion):
     def open(self) -> IO[bytes]:
         if not is_remote(self):
             return open(self.path, "rb")
-        files, name = self.cluster.storage.locate(self.path)
-        return io.BufferedReader(files.open_input_file(name), 2**17)
+        with self.cluster.storage.located(self.path) as (files, name):
+            return io.BufferedReader(files.open_input_file(name), 2**17)
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -29,9 +29,9 @@ def _first_rows(file: ClusterFile, path: str) -> int:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    files, name = file.cluster.storage.locate(file.path)
     try:
         with (
+            file.cluster.storage.located(file.path) as (files, name),
             pq.ParquetFile(name, filesystem=files, buffer_size=2**16, pre_buffer=False) as whole,
             pq.ParquetWriter(path, whole.schema_arrow) as writer,
         ):

@@ -45,8 +45,11 @@ def write_on_cluster(
     # DuckDB reads it from here without starting Spark.
     copies = [str(writer.scratch / "tmp" / f"{i}.parquet") for i in range(len(paths))]
     for source, copy in zip(paths, copies, strict=True):
-        files, name = storage.locate(source)
-        with files.open_input_file(name) as stream, open(copy, "wb") as out:
+        with (
+            storage.located(source) as (files, name),
+            files.open_input_file(name) as stream,
+            open(copy, "wb") as out,
+        ):
             shutil.copyfileobj(stream, out, 2**23)
     storage.remove(folder)
     return writer.write(Relation(read_parquet(copies), terms), order, path)
