@@ -1,6 +1,7 @@
 """Lengths of time as people write them."""
 
 import re
+import time
 from contextlib import suppress
 from decimal import Decimal
 
@@ -21,6 +22,11 @@ _LONGEST = 100 * 366 * 86_400 * SECOND
 _AMOUNT = r"\d{1,20}(?:\.\d{0,40})?|\.\d{1,40}"
 _PART = rf"({_AMOUNT})\s*([A-Za-z]+)\s*"
 _EXAMPLES = "Write a number and a unit, such as 500 ms, 30 s, 5 minutes, 2 hours or 7 days."
+
+
+def now() -> int:
+    """In microseconds since the epoch, as events' times are."""
+    return time.time_ns() // 1000
 
 
 def parse_duration(text: str) -> int:

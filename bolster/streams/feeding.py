@@ -1,6 +1,5 @@
 """From where a job stands to its next batch."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bolster import durations
 from bolster.model.rules import Feed
 from bolster.settings.rules import Rules
 from bolster.sources.streams.log import Expired
@@ -57,7 +57,7 @@ class Round(ExitStack):
         # It holds a table for each event type, so that with many of them it takes fewer events.
         types = len({type for feed in feeds for type in feed.types.values()})
         self._most = min(settings.batch, max(_TABLES * settings.batch // types, _FEWEST))
-        now = time.time_ns() // 1000
+        now = durations.now()
         self._clock = Clock(now, now + round(settings.max_ahead * 1e6))
         self.past = Past(events, self._clock)
         self._ranges: dict[tuple[str, int], Range] = {}

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from bolster import durations
 from bolster.errors import BolsterError, EngineError, InvalidInput, StateError
 from bolster.settings.rules import Rules
 from bolster.streams import arrivals, resuming
@@ -202,7 +203,7 @@ class Runner:
         step = perform(Task(run.job, state, Batch({}, reached, len(progress.cursors) == 1)))
         if isinstance(step, BolsterError) or not step.matches:
             return None
-        return min(max(ripe_at - _now(), 0), arrivals.LONG_SLACK) / 1e6
+        return min(max(ripe_at - durations.now(), 0), arrivals.LONG_SLACK) / 1e6
 
     def catch_up(self, keys: Collection[str]) -> None:
         """Takes these jobs to the present ends of their streams, or as far as they can go."""
@@ -250,7 +251,7 @@ class Runner:
     def _can_go_on(self, run: Run, ends: Mapping[str, int], quiet: Quiet) -> bool:
         if run.lag(ends) or _must_look_back(run, ends):
             return True
-        return arrivals.is_ripe(run.progress, _now(), quiet)
+        return arrivals.is_ripe(run.progress, durations.now(), quiet)
 
     def _quiet(self, run: Run) -> Quiet:
         if not self.silence:
@@ -338,10 +339,6 @@ class Runner:
             else:
                 run.note_saved()
         self.on_saved(found)
-
-
-def _now() -> int:
-    return time.time_ns() // 1000
 
 
 def _must_look_back(run: Run, ends: Mapping[str, int]) -> bool:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from bolster import durations
 from bolster.durations import SECOND
 from bolster.model.rules import Feed
 from bolster.streams.progress import Progress, Quiet
@@ -59,7 +60,7 @@ class Silence:
         latest = max(each.since for each in heard.values())
         length = now - latest + (carried if latest == self._began else 0)
         times = (max([c.mark, *(a.newest for a in c.arrivals)]) for c in cursors.values())
-        age = time.time_ns() // 1000 - length - max(times)
+        age = durations.now() - length - max(times)
         idle, start = feed.idle, self._began
         if feed.adapts_idle and age - (feed.lateness or 0) > _HISTORY:
             # One stream's history may be sent after another's.

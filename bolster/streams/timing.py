@@ -1,11 +1,11 @@
 """How far the times of a range's events move their stream's time, in microseconds."""
 
-import time
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from bolster import durations
 from bolster.durations import SECOND
 from bolster.streams.progress import BEGINNING
 
@@ -50,4 +50,4 @@ class Timing:
 
 def is_astray(watermark: int, last: int) -> bool:
     """Whether wrong times took it ahead of the clock, and the stream's latest event is not."""
-    return last <= time.time_ns() // 1000 + _WRONG_HOUR < watermark
+    return last <= durations.now() + _WRONG_HOUR < watermark

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bolster import durations
 from bolster.catalog.store import now
 from bolster.errors import BolsterError, Busy, SourceError
 from bolster.model.stream_keys import StreamKeys
@@ -255,7 +256,7 @@ class _Reading:
             return
         self._note_marks(lasts)
         times = times_of(flat) if len(partitions) > 1 else np.zeros(len(flat), np.int64)
-        clock = time.time_ns() // 1000
+        clock = durations.now()
         for number, own in values.items():
             partitions[number].add(own, np.array(offsets[number]), times[: len(own)], clock)
             times = times[len(own) :]
