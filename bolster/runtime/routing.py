@@ -1,6 +1,5 @@
 """One query's way over the platforms: when costs are asked for, and what follows a failure."""
 
-import logging
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,18 +15,17 @@ from bolster.errors import (
     BolsterError,
     EngineError,
     Exhausted,
-    InvalidInput,
     SourceError,
     Stopped,
     TimedOut,
     Unsupported,
-    printable,
 )
 from bolster.model.facts import Table
 from bolster.results.answer import AUTO, DATABASE, DUCKDB, SPARK
 from bolster.runtime import parts
 from bolster.runtime.compiling import Compiled, Retry, Unfit
 from bolster.runtime.deadline import Overdue, within
+from bolster.runtime.engines import check_engine, falling_back, not_on_duckdb
 from bolster.runtime.hooks import Hooks
 from bolster.runtime.inputs import Inputs
 from bolster.runtime.monitor import shape_id
@@ -37,59 +35,9 @@ from bolster.runtime.placing import MOST_KEYS, Case, Decision, Layout, Pushes
 if TYPE_CHECKING:
     from bolster.runtime.live import Live
 
-log = logging.getLogger("bolster")
 T = TypeVar("T")
 Finish = Callable[[Compiled, Any], T]  # runs the last part, in a session of either engine
 _QUICK = 0.05  # seconds, of which weighing a database's options would take too large a share
-
-
-def not_on_duckdb(wrapper: str) -> Unsupported:
-    cause = f"DuckDB cannot run a scan of {wrapper}, which only Spark can read where it lies"
-    return Unsupported(cause, "Use the engine auto or spark, or raise spark.min_size.")
-
-
-def run_whole(
-    asked: str, inputs: Inputs, engine: Engine, hooks: Hooks, work: Callable[[Any], T]
-) -> T:
-    """For work that reads all of its tables, and so is best done where the largest lie."""
-    if asked == DATABASE:
-        raise Unsupported("A database cannot write the graph", "Use the engine auto.")
-    _check(asked, inputs, hooks)
-    homes = {table.home: name for name, table in inputs.tables.items()}
-    if asked == DUCKDB and "cluster" in homes:
-        raise not_on_duckdb(homes["cluster"])
-    is_bound = asked == SPARK or "cluster" in homes
-    is_near = asked == AUTO and "shared" in homes
-    if (cluster := engine.cluster) and (is_bound or (is_near and not cluster.was_just_lost)):
-        with nullcontext() if is_bound else _falling_back([]), cluster.session() as session:
-            return work(session)
-    with engine.session(inputs.folders) as local:
-        return work(local)
-
-
-@contextmanager
-def _falling_back(reasons: list[str]) -> Iterator[None]:
-    """Passes over a failure of Spark. If the query itself is at fault, DuckDB will say so."""
-    try:
-        yield
-    except Stopped:
-        raise
-    except (EngineError, InvalidInput) as error:
-        log.warning("DuckDB takes over from Spark. %s", printable(str(error)))
-        reasons.append(f"DuckDB took over from Spark. {error.cause}.")
-
-
-def _check(asked: str, inputs: Inputs, hooks: Hooks) -> None:
-    if asked == SPARK:
-        if hooks.cluster is None:
-            raise Unsupported("Spark is not used for this", "Leave out the engine.")
-        hooks.cluster()
-    if asked == DATABASE and not inputs.origins:
-        from bolster.runtime.pushing import not_in_database
-
-        inputs.left_out(False)  # a database that is down is the better explanation
-        named = f"a scan of {next(iter(inputs.needs))}" if inputs.needs else "this query"
-        raise not_in_database(f"{named}, for which nothing is read live from a database")
 
 
 @dataclass
@@ -109,7 +57,7 @@ class Route:
     ran: list[tuple[parts.Step, int, float]] = field(default_factory=list)  # rows, and seconds
 
     def __post_init__(self) -> None:
-        _check(self.asked, self.inputs, self.hooks)
+        check_engine(self.asked, self.inputs, self.hooks)
         self._memory, self._is_remote = self.hooks.routes, False
         self._learns = self.asked == AUTO and not self.explains
         self._pushes: Pushes | None = None
@@ -234,7 +182,7 @@ class Route:
             # So that no wrong estimate starts Spark for little.
             with suppress(Overdue, Exhausted), within(self.hooks.small_query):
                 return self._on_duckdb(compiled, finish, learns=False)
-        with _falling_back(self.reasons):
+        with falling_back(self.reasons):
             return self._on_both(compiled, platforms, finish)
         return self._on_duckdb(compiled, finish, learns=False)
 

@@ -16,6 +16,7 @@ from bolster.optimizer import optimize
 from bolster.results.answer import AUTO, DATABASE, Answer, Question
 from bolster.results.formats import Format
 from bolster.runtime.compiling import Compiler, Unfit, retried
+from bolster.runtime.engines import run_whole
 from bolster.runtime.hooks import Hooks, Observation
 from bolster.runtime.inputs import Inputs, Reader, is_live
 from bolster.runtime.kept import Kept
@@ -115,7 +116,6 @@ class Runtime:
         engine: str | None = None,
     ) -> tuple[T, tuple[str, ...]]:
         """Several plans on one version of each source. Each is compiled when `run` comes to it."""
-        from bolster.runtime.routing import run_whole
 
         def on(inputs: Inputs) -> tuple[T, tuple[str, ...]]:
             notes, facts = inputs.left_out(partial), Facts(inputs.tables, lambda _: False)
