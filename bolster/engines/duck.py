@@ -59,6 +59,7 @@ _SESSIONS_BETWEEN_LOOKS = 2000
 _BATCH_ROWS = 32_768
 LIGHT_SECONDS = 0.05  # after which a statement on the light engine fails
 _LIGHT_BYTES = 128 * 2**20
+_PLANS_BYTES = _LIGHT_BYTES * 3 // 4
 _HELD_BYTES = 64 * 2**20
 # For a few thousand rows, waking a thread or looking for these rewrites costs more than it saves.
 _NOT_LIGHT = """aggregate_function_rewriter aggregate_reuse column_lifetime common_aggregate
@@ -204,7 +205,7 @@ class Database:
         self._sessions = count(1)
         self._light: Database | None = None
         self.held: Held | None = None
-        self.cursors = Cursors(self.connection)
+        self.cursors = Cursors(self.connection, _PLANS_BYTES)
 
     def light(self, lasting: Iterable[Path]) -> "Database":
         """It is dropped with this one, so that it never has older footers."""

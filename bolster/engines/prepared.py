@@ -15,6 +15,7 @@ _MOST_STATEMENTS = 256
 _LONGEST = 20_000  # characters
 _MOST_USES = 20_000  # after which a cursor makes room for the statements of the day
 _MOST_IDLE = 4
+_IN_USE = "SELECT sum(memory_usage_bytes) FROM duckdb_memory() WHERE tag <> 'OBJECT_CACHE'"
 
 Types = tuple[str | None, ...]
 
@@ -22,6 +23,7 @@ Types = tuple[str | None, ...]
 class Cursor:
     def __init__(self, raw: duckdb.DuckDBPyConnection, era: int) -> None:
         self.raw, self.era, self.uses = raw, era, 0
+        self.has_grown = False  # by a statement, since it was last given back
         self._names: dict[tuple[str, Types], str | None] = {}
 
     def call(self, template: str, arguments: Sequence[str]) -> str | None:
@@ -38,6 +40,7 @@ class Cursor:
         has_room = len(self._names) < _MOST_STATEMENTS and len(template) <= _LONGEST
         if has_room and (template, types) not in self._names:
             self._names[template, types] = self._prepared(_with_parameters(template, types))
+            self.has_grown = True
         if (name := self._names.get((template, types))) is None:
             return None
         return f"EXECUTE {name}({', '.join(arguments)})" if arguments else f"EXECUTE {name}"
@@ -57,10 +60,14 @@ def _with_parameters(template: str, types: Types) -> str:
 
 
 class Cursors:
-    """The one that was used last is used first, as it knows the most."""
+    """The one that was used last is used first, as it knows the most.
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self._connection = connection
+    A kept plan also keeps the hash tables and sort buffers of its last run. So a cursor goes when a
+    new plan leaves the engine with over `most_bytes` in use, before others run out of memory.
+    """
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, most_bytes: int) -> None:
+        self._connection, self._most_bytes = connection, most_bytes
         self._idle: list[Cursor] = []
         self._era = 0
 
@@ -72,10 +79,18 @@ class Cursors:
 
     def give_back(self, cursor: Cursor) -> None:
         cursor.uses += 1
-        if cursor.era == self._era and cursor.uses < _MOST_USES and len(self._idle) < _MOST_IDLE:
+        has_grown, cursor.has_grown = cursor.has_grown, False
+        is_spent = cursor.uses >= _MOST_USES or (has_grown and not self._has_room(cursor))
+        if not is_spent and cursor.era == self._era and len(self._idle) < _MOST_IDLE:
             self._idle.append(cursor)
         else:
             cursor.raw.close()
+
+    def _has_room(self, cursor: Cursor) -> bool:
+        with suppress(duckdb.Error):
+            ((used,),) = cursor.raw.execute(_IN_USE).fetchall()
+            return bool(used <= self._most_bytes)
+        return False
 
     def discard(self) -> None:
         """All of them, with their statements. Those in use go when they are given back."""

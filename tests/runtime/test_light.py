@@ -229,6 +229,20 @@ def test_a_kept_plan_serves_any_constants(staged, engines, condition, constants,
     assert engines[-len(constants) :] == [True] * len(constants)
 
 
+@pytest.mark.slow
+def test_kept_plans_leave_memory_for_the_next_statement(tmp_path, engines):
+    """Each of these keeps megabytes from its last run."""
+    nodes = "nodes: {a: 'urn:n:{from}', b: 'urn:n:{to}'}"
+    wrapper = f"read: {{path: ../n.csv}}\n{nodes}\nview: '?a :next ?b'\n"
+    root = make_project(tmp_path, ":next a owl:ObjectProperty .", {"w.yaml": wrapper})
+    (root / "n.csv").write_text("from,to\n1,2\n2,3\n")
+    project, query = bolster.open(root), "SELECT ?b {{ ?a :next+ ?b }} ORDER BY ?b LIMIT {}"
+    for limit in range(10, 70):
+        for _ in range(2):
+            assert lines(project, query.format(limit)) == ["urn:n:2", "urn:n:3", "urn:n:3"]
+    assert engines == [False, True] * 60
+
+
 def label(n):
     return f"{'ab'[n % 2]}{n}"
 
