@@ -204,7 +204,8 @@ def staged(tmp_path):
     """A source whose statements read no file, so that the engine keeps their plans."""
     table = "n,d,t\n" + "".join(f"{i},{i / 8},{'ab'[i % 2]}{i}\n" for i in range(20))
     ranges = ":n rdfs:range xsd:integer . :d rdfs:range xsd:decimal . :t rdfs:range xsd:string ."
-    wrapper = "read: {path: ../n.csv}\nview: '[] :n ?n ; :d ?d ; :t ?t'\n"
+    node = "nodes: {s: 'urn:n:{n}'}"  # a blank one needs the row's number, which only a file has
+    wrapper = f"read: {{path: ../n.csv}}\n{node}\nview: '?s :n ?n ; :d ?d ; :t ?t'\n"
     root = make_project(tmp_path, ranges, {"w.yaml": wrapper})
     (root / "n.csv").write_text(table)
     return bolster.open(root)
@@ -221,12 +222,17 @@ def staged(tmp_path):
         ('REGEX(?t, "{}")', ["1$", "^b", "3$", "^a"], lambda n, c: re.search(c, label(n))),
     ],
 )
-def test_a_kept_plan_serves_any_constants(staged, engines, condition, constants, holds):
+def test_a_kept_plan_serves_any_constants(
+    staged, engines, monkeypatch, condition, constants, holds
+):
+    templates, call = [], Cursor.call
+    monkeypatch.setattr(Cursor, "call", lambda *given: templates.append(given[1]) or call(*given))
     query = "SELECT ?n {{ [] :n ?n ; :d ?d ; :t ?t FILTER({}) }} ORDER BY DESC(?d)"
     for constant in constants * 2:
         expected = [str(n) for n in reversed(range(20)) if holds(n, constant)]
         assert lines(staged, query.format(condition.format(constant))) == expected
     assert engines[-len(constants) :] == [True] * len(constants)
+    assert templates and not any("read_parquet" in each for each in templates)
 
 
 @pytest.mark.slow
