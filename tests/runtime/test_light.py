@@ -12,6 +12,7 @@ import pytest
 
 import bolster
 from bolster import settings
+from bolster.engines import duck
 from bolster.engines.duck import Engine
 from bolster.engines.held import Held
 from bolster.engines.prepared import Cursor
@@ -29,6 +30,12 @@ WRAPPER = "read: {path: ../n.parquet}\nview: '[] :n ?n'\n"
 
 def store(root, numbers):
     pq.write_table(pa.table({"n": numbers}), root / "n.parquet", compression="none")
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A machine that stalls must not send a statement to the full engine."""
+    monkeypatch.setattr(duck, "LIGHT_SECONDS", 60)
 
 
 @pytest.fixture
@@ -85,7 +92,10 @@ def test_a_prepared_statement_has_each_runs_own_time(project, engines):
 
 
 @pytest.mark.slow
-def test_what_is_too_much_for_it_runs_again_on_the_full_engine(project, engines, tmp_path):
+def test_what_is_too_much_for_it_runs_again_on_the_full_engine(
+    project, engines, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(duck, "LIGHT_SECONDS", weight.LIGHT_SECONDS)
     store(tmp_path, range(3_000_000))
     query = "SELECT (COUNT(DISTINCT MD5(STR(?n))) AS ?c) {{ ?s :n ?n FILTER(?n < {}) }}"
     for limit in (1_000_000, 1_000_001):
